@@ -1,0 +1,80 @@
+//! Monotonic time: deadlines that cannot overflow, and a clock that tests can move by hand.
+
+use std::time::{Duration, Instant};
+
+/// When a wait gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Deadline {
+    At(Instant),
+    Never,
+}
+
+impl Deadline {
+    /// `timeout` from now, on the real clock.
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self::from(Instant::now(), timeout)
+    }
+
+    pub(crate) fn from(start: Instant, timeout: Duration) -> Self {
+        start.checked_add(timeout).map_or(Self::Never, Self::At)
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        Clock::Real.has_reached(self)
+    }
+
+    /// The time-out for a wait that should end at this deadline.
+    pub(crate) fn timeout(self) -> Option<Duration> {
+        match self {
+            Self::At(end) => Some(end.saturating_duration_since(Instant::now())),
+            Self::Never => None,
+        }
+    }
+}
+
+/// The clock behind a pool's keep-alive and timers.
+#[derive(Debug, Default)]
+pub(crate) enum Clock {
+    #[default]
+    Real,
+    /// Stands still between calls of `Workers::advance_clock`.
+    #[cfg(test)]
+    Manual(std::sync::Mutex<Instant>),
+}
+
+impl Clock {
+    pub(crate) fn now(&self) -> Instant {
+        match self {
+            Self::Real => Instant::now(),
+            #[cfg(test)]
+            Self::Manual(now) => *now.lock().unwrap(),
+        }
+    }
+
+    pub(crate) fn has_reached(&self, deadline: Deadline) -> bool {
+        matches!(deadline, Deadline::At(end) if end <= self.now())
+    }
+
+    /// How long to sleep, in real time, for this clock to reach `deadline`.
+    pub(crate) fn timeout(&self, deadline: Deadline) -> Option<Duration> {
+        match self {
+            Self::Real => deadline.timeout(),
+            #[cfg(test)]
+            Self::Manual(_) => None,
+        }
+    }
+}
+
+#[cfg(test)]
+impl Clock {
+    pub(crate) fn manual() -> Self {
+        Self::Manual(std::sync::Mutex::new(Instant::now()))
+    }
+
+    pub(crate) fn advance(&self, step: Duration) {
+        match self {
+            Self::Real => panic!("only a manual clock can be advanced"),
+            Self::Manual(now) => *now.lock().unwrap() += step,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Cooperative cancellation: a task is asked to stop, and looks when it suits it.
+
+use std::time::Duration;
+use std::{error, fmt};
+
+use super::Context;
+use crate::clock::Deadline;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::sync::thread::{self, Thread};
+use crate::sync::{self, Mutex};
+
+/// A request to stop, which stays once it is made.
+#[derive(Debug, Default)]
+pub(crate) struct Signal {
+    raised: AtomicBool,
+    sleepers: Mutex<Vec<Thread>>,
+}
+
+impl Signal {
+    pub(crate) fn raise(&self) {
+        // Pairs with `is_raised`. A sleeper that enlists too late for the loop sees it by the lock.
+        self.raised.store(true, Release);
+        self.sleepers.lock().iter().for_each(Thread::unpark);
+    }
+
+    #[inline]
+    pub(crate) fn is_raised(&self) -> bool {
+        self.raised.load(Acquire)
+    }
+}
+
+impl Context<'_> {
+    fn signals(&self) -> impl Iterator<Item = &Signal> {
+        self.task.into_iter().chain(self.pool)
+    }
+}
+
+/// Whether the running task has been asked to stop, by its handle or by its pool's `shutdown_now`.
+///
+/// The halves of a `join`, scoped tasks and `install`ed closures get the answer of the task that
+/// started them, on whichever thread they run. A `spawn`ed or submitted task is a task of its own.
+/// Outside any task the answer is `false`. A call costs a few loads.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+///
+/// let pool = executors::single();
+/// let search = pool.submit(|| while !forkpool::is_cancelled() {})?;
+/// search.cancel();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[inline]
+pub fn is_cancelled() -> bool {
+    Context::with_current(|context| context.signals().any(Signal::is_raised))
+}
+
+/// Sleeps for `duration`, or until the running task is [cancelled](is_cancelled).
+///
+/// # Errors
+/// [`Cancelled`], if the task was asked to stop before or during the sleep.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+/// use std::time::Duration;
+///
+/// let pool = executors::single();
+/// pool.execute(|| while forkpool::sleep(Duration::from_secs(3600)).is_ok() {})?;
+/// pool.shutdown_now();
+/// assert!(pool.await_termination(Duration::from_secs(60)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
+    let deadline = Deadline::after(duration);
+    let me = thread::current();
+    Context::with_current(|context| {
+        for signal in context.signals() {
+            signal.sleepers.lock().push(me.clone());
+        }
+        while !is_cancelled() && !deadline.has_passed() {
+            sync::park(deadline.timeout());
+        }
+        for signal in context.signals() {
+            signal.sleepers.lock().retain(|other| other.id() != me.id());
+        }
+    });
+    if is_cancelled() { Err(Cancelled) } else { Ok(()) }
+}
+
+/// The error of a [`sleep`] in a task that was asked to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cancelled;
+
+impl fmt::Display for Cancelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the task was cancelled")
+    }
+}
+
+impl error::Error for Cancelled {}

@@ -1,0 +1,129 @@
+//! What running code passes on to the work that it forks: its isolation and its cancellation.
+//!
+//! A [`Context`] lives on the stack of whoever entered it. Forked work refers to it by pointer,
+//! which is sound because `join`, `scope`, `install` and `broadcast` outlast the work they fork.
+
+#![allow(unsafe_code)]
+
+mod cancel;
+
+use std::cell::Cell;
+use std::{iter, ptr};
+
+pub(crate) use cancel::Signal;
+pub use cancel::{Cancelled, is_cancelled, sleep};
+
+use crate::sync::per_thread;
+
+/// Work that is kept apart: a wait inside a region runs only work from inside it.
+pub(crate) struct Region<'a> {
+    pub(crate) outer: Option<&'a Region<'a>>,
+    pub(crate) cause: Cause,
+}
+
+/// Why a region was opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Isolate,
+    DeepStack,
+}
+
+impl Region<'_> {
+    /// This region and those around it, innermost first.
+    pub(crate) fn outwards(&self) -> impl Iterator<Item = &Region<'_>> {
+        iter::successors(Some(self), |region| region.outer)
+    }
+
+    pub(crate) fn encloses(&self, inner: &Region<'_>) -> bool {
+        inner.outwards().any(|region| ptr::addr_eq(region, self))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Context<'a> {
+    pub(crate) region: Option<&'a Region<'a>>,
+    /// Raised by the running task's handle.
+    pub(crate) task: Option<&'a Signal>,
+    /// Raised by `shutdown_now` on the running task's pool.
+    pub(crate) pool: Option<&'a Signal>,
+}
+
+/// Told of each change of this thread's context, before it happens. Must not unwind.
+pub(crate) type Observer = fn(next: ContextRef);
+
+const EMPTY: &Context<'static> = &Context {
+    region: None,
+    task: None,
+    pool: None,
+};
+
+per_thread! {
+    static CURRENT: Cell<ContextRef> = Cell::new(ContextRef::EMPTY);
+    static OBSERVER: Cell<Option<Observer>> = Cell::new(None);
+}
+
+impl Context<'_> {
+    /// Runs `f` with this as the thread's context.
+    #[inline]
+    pub(crate) fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
+        struct Restore(ContextRef);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                switch(self.0);
+            }
+        }
+        let _restore = Restore(switch(ContextRef::to(self)));
+        f()
+    }
+
+    #[inline]
+    pub(crate) fn with_current<R>(f: impl FnOnce(&Context<'_>) -> R) -> R {
+        // SAFETY: the current context is `EMPTY`, or is borrowed by an `enter` further up this
+        // stack, which replaces it before the borrow ends.
+        f(unsafe { ContextRef::current().get() })
+    }
+}
+
+fn switch(next: ContextRef) -> ContextRef {
+    if let Some(observer) = OBSERVER.with(Cell::get) {
+        observer(next);
+    }
+    CURRENT.with(|current| current.replace(next))
+}
+
+/// Sets this thread's observer, and returns the one before.
+pub(crate) fn observe(observer: Option<Observer>) -> Option<Observer> {
+    OBSERVER.with(|current| current.replace(observer))
+}
+
+/// A [`Context`] whose lifetime the holder keeps track of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ContextRef(*const Context<'static>);
+
+// SAFETY: it stands for a `&Context`, and `Context` is `Sync`.
+unsafe impl Send for ContextRef {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for ContextRef {}
+
+impl ContextRef {
+    pub(crate) const EMPTY: Self = Self(EMPTY);
+
+    #[inline]
+    pub(crate) fn to(context: &Context<'_>) -> Self {
+        Self(ptr::from_ref(context).cast())
+    }
+
+    /// Valid until the caller returns.
+    #[inline]
+    pub(crate) fn current() -> Self {
+        CURRENT.with(Cell::get)
+    }
+
+    /// # Safety
+    /// The context must be alive for `'a`.
+    #[inline]
+    pub(crate) unsafe fn get<'a>(self) -> &'a Context<'a> {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.0 }
+    }
+}

@@ -1,0 +1,13 @@
+//! A work-stealing fork-join runtime and Java-style executors, on one worker lifecycle.
+
+#![deny(unsafe_code)]
+#![warn(unreachable_pub)]
+
+mod clock;
+mod context;
+mod stats;
+mod sync;
+mod unwind;
+
+pub use context::{Cancelled, is_cancelled, sleep};
+pub use stats::{RunState, Stats};

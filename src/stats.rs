@@ -1,0 +1,51 @@
+//! What a pool reports about itself.
+
+/// A snapshot of a pool's counters. The figures are read one after another, so they are exact only
+/// while the pool is at rest. Those that do not apply to a kind of pool are 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Live worker threads, spares included.
+    pub threads: usize,
+    /// Threads that are inside a task.
+    pub active: usize,
+    /// Threads that are waiting for a task.
+    pub idle: usize,
+    /// The most threads that were ever live at once.
+    pub largest: usize,
+    /// Tasks that wait for a worker, or for their time to come.
+    pub queued: usize,
+    /// Tasks that ended on a worker, by returning or by panicking. A fork-join pool counts spawned
+    /// and submitted tasks, not the joins and scoped tasks that they consist of.
+    pub completed: u64,
+    /// Submissions that the pool did not take.
+    pub rejected: u64,
+    /// Panics in tasks and hooks, other than those that `join` or a scope passed to its caller.
+    pub panicked: u64,
+    /// Times that a worker went to sleep. Each wake-up ends one of them.
+    pub parks: u64,
+    /// Jobs that a worker took from another worker.
+    pub steals: u64,
+    /// Times that an idle worker published the forks of one that was too busy to do so.
+    pub rescues: u64,
+    /// Process-wide memory barriers that were issued to look for such forks.
+    pub barriers: u64,
+    /// Live threads that were started to stand in for workers inside `blocking`.
+    pub spares: usize,
+    /// Calls of `blocking` that went without a spare because the cap was reached.
+    pub spares_refused: u64,
+}
+
+/// How far a pool is on its way to termination. It only ever advances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum RunState {
+    /// Takes new tasks.
+    Running,
+    /// After `shutdown`: refuses new tasks, and runs those that it has.
+    ShuttingDown,
+    /// After `shutdown_now`: waits only for the tasks that are running.
+    Stopping,
+    /// Every thread has ended, and its thread-local destructors have run.
+    Terminated,
+}

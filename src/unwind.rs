@@ -1,0 +1,85 @@
+//! Containing the panics of user code, and reporting those that have no caller to go to.
+
+use std::any::Any;
+use std::io::{self, Write};
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(crate) type Payload = Box<dyn Any + Send>;
+pub(crate) type PanicHandler = Box<dyn Fn(Payload) + Send + Sync>;
+
+/// Runs `f` and catches its panic. Unwind safety is the user's concern, as with a thread: the panic
+/// is always passed on or reported.
+#[inline(always)]
+pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
+    panic::catch_unwind(AssertUnwindSafe(f))
+}
+
+/// Drops a value of the user's without unwinding, even if its destructor panics.
+pub(crate) fn discard<T>(value: T) {
+    if let Err(payload) = catch(|| drop(value)) {
+        // Each payload's destructor could throw another, so the chain is cut by a leak.
+        if let Err(endless) = catch(|| drop(payload)) {
+            mem::forget(endless);
+        }
+    }
+}
+
+/// The text of a panic, if it has one.
+pub(crate) fn message(payload: &(dyn Any + Send)) -> &str {
+    let literal = payload.downcast_ref::<&str>().copied();
+    literal
+        .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("(no message)")
+}
+
+/// Prints a line on stderr. Unlike `eprintln!`, it does not panic if stderr is closed.
+pub(crate) fn warn(text: std::fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "forkpool: {text}");
+}
+
+/// Where a pool's panics go when no caller receives them.
+#[derive(Default)]
+pub(crate) struct PanicSink {
+    handler: Option<PanicHandler>,
+    count: AtomicU64,
+}
+
+impl PanicSink {
+    pub(crate) fn new(handler: Option<PanicHandler>) -> Self {
+        let count = AtomicU64::new(0);
+        Self { handler, count }
+    }
+
+    /// Runs `f`. A panic is counted and reported.
+    #[inline]
+    pub(crate) fn contain(&self, f: impl FnOnce()) {
+        if let Err(payload) = catch(f) {
+            self.record();
+            self.report(payload);
+        }
+    }
+
+    /// Counts a panic, whoever gets its payload.
+    pub(crate) fn record(&self) {
+        self.count.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.count.load(Relaxed)
+    }
+
+    /// Gives a payload to the handler, or prints it. Never unwinds.
+    #[cold]
+    pub(crate) fn report(&self, payload: Payload) {
+        let unhandled = match &self.handler {
+            Some(handler) => catch(|| handler(payload)).err(),
+            None => Some(payload),
+        };
+        if let Some(payload) = unhandled {
+            warn(format_args!("unhandled panic: {}", message(&*payload)));
+            discard(payload);
+        }
+    }
+}
