@@ -5,9 +5,12 @@
 
 mod clock;
 mod context;
+mod process;
 mod stats;
 mod sync;
 mod unwind;
+mod workers;
 
 pub use context::{Cancelled, is_cancelled, sleep};
 pub use stats::{RunState, Stats};
+pub use workers::ThreadBuilder;

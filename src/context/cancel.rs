@@ -84,7 +84,11 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
             signal.sleepers.lock().retain(|other| other.id() != me.id());
         }
     });
-    if is_cancelled() { Err(Cancelled) } else { Ok(()) }
+    if is_cancelled() {
+        Err(Cancelled)
+    } else {
+        Ok(())
+    }
 }
 
 /// The error of a [`sleep`] in a task that was asked to stop.

@@ -1,0 +1,72 @@
+//! The roster in brief, for those who must not pay for its lock.
+
+use super::Roster;
+use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicUsize, fence};
+
+const WAKEABLE: usize = 1;
+const SEARCHER: usize = 2;
+
+pub(super) struct Census {
+    /// The number of searchers, and whether anyone could be woken. They share a word so that all
+    /// changes to them have one order. The fences around it do the rest, so accesses are relaxed.
+    word: AtomicUsize,
+    /// Whether some worker should stop taking jobs.
+    surplus: AtomicBool,
+}
+
+impl Census {
+    pub(super) fn new(roster: &Roster) -> Self {
+        Self {
+            word: AtomicUsize::new(if roster.can_summon() { WAKEABLE } else { 0 }),
+            surplus: AtomicBool::new(false),
+        }
+    }
+
+    /// Follows a change of the roster. Called under its lock.
+    pub(super) fn update(&self, roster: &Roster) {
+        if roster.can_summon() != (self.word.load(Relaxed) & WAKEABLE != 0) {
+            self.word.fetch_xor(WAKEABLE, Relaxed);
+        }
+        if roster.has_surplus() != self.has_surplus() {
+            self.surplus.store(roster.has_surplus(), Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_surplus(&self) -> bool {
+        self.surplus.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn searchers(&self) -> usize {
+        self.word.load(Relaxed) / SEARCHER
+    }
+
+    /// Whether nobody is searching, though somebody could be.
+    #[inline]
+    pub(super) fn lacks_searcher(&self) -> bool {
+        self.word.load(Relaxed) == WAKEABLE
+    }
+
+    pub(super) fn add_searcher(&self) {
+        self.word.fetch_add(SEARCHER, Relaxed);
+    }
+
+    /// The caller must then [look again](super::Workers::look_again) if a searcher is lacking.
+    pub(super) fn remove_searcher(&self) {
+        self.word.fetch_sub(SEARCHER, Relaxed);
+    }
+
+    /// Between publishing work and reading the census. Pairs with `before_look`: either the producer
+    /// sees that a searcher is lacking, or whoever caused the lack sees the work.
+    #[inline]
+    pub(super) fn after_publish() {
+        fence(SeqCst);
+    }
+
+    /// Between changing the census and looking for work. Pairs with `after_publish`.
+    pub(super) fn before_look() {
+        fence(SeqCst);
+    }
+}

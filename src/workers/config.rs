@@ -1,0 +1,81 @@
+//! How a pool wants its workers to behave.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::ThreadBuilder;
+use crate::clock::Clock;
+use crate::sync::thread::JoinHandle;
+use crate::unwind::PanicSink;
+
+/// The most slots that a pool can have, and the most spares.
+pub(crate) const MAX_THREADS: usize = 32_767;
+
+pub(crate) type Spawner = Box<dyn Fn(ThreadBuilder) -> io::Result<JoinHandle<()>> + Send + Sync>;
+pub(crate) type ThreadHook = Box<dyn Fn(usize) + Send + Sync>;
+
+/// What is fixed for a pool's life.
+pub(crate) struct Config {
+    /// Regular workers have indices below this.
+    pub(crate) slots: usize,
+    /// The most workers that may stand in for blocked ones. Their indices follow the slots.
+    pub(crate) spares: usize,
+    pub(crate) growth: Growth,
+    pub(crate) drain: Drain,
+    /// Without one, threads come only from [`Workers::launch_with`](super::Workers::launch_with).
+    pub(crate) spawner: Option<Spawner>,
+    pub(crate) thread_name: Box<dyn Fn(usize) -> Option<String> + Send + Sync>,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) on_start: Option<ThreadHook>,
+    pub(crate) on_exit: Option<ThreadHook>,
+    pub(crate) panics: Arc<PanicSink>,
+    pub(crate) clock: Clock,
+}
+
+impl Config {
+    /// Plain unnamed threads with no hooks and no spares, on the real clock.
+    pub(crate) fn new(slots: usize, growth: Growth, drain: Drain) -> Self {
+        Self {
+            slots,
+            spares: 0,
+            growth,
+            drain,
+            spawner: Some(Box::new(ThreadBuilder::spawn)),
+            thread_name: Box::new(|_| None),
+            stack_size: None,
+            on_start: None,
+            on_exit: None,
+            panics: Arc::default(),
+            clock: Clock::Real,
+        }
+    }
+}
+
+/// Who decides to add a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Growth {
+    /// A vacant slot is as good as an idle worker: waking it starts a thread.
+    OnDemand,
+    /// The source does, with `reserve` and `launch`.
+    BySource,
+}
+
+/// When the workers of a pool that is shut down leave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Drain {
+    /// Each as soon as it finds nothing to do.
+    OneByOne,
+    /// Once all are idle, since a running task may still fork.
+    Together,
+}
+
+/// What can change while a pool runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Limits {
+    /// Keep-alive retires no regular worker while there are this many or fewer.
+    pub(crate) keep: usize,
+    /// Regular workers beyond this many leave after their current job.
+    pub(crate) max: usize,
+    pub(crate) keep_alive: Duration,
+}

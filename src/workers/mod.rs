@@ -1,0 +1,212 @@
+//! The one worker lifecycle: start, search, park, wake, keep-alive, shutdown and termination.
+//!
+//! It knows nothing of jobs. A pool is a [`Source`] of them that owns a [`Workers`].
+//!
+//! The rule that keeps work from being stranded: while work waits and a worker could be woken,
+//! somebody is searching. A producer upholds it with [`Workers::notify`], and the last searcher by
+//! looking once more when it stops.
+
+/// Emits a lifecycle event. A subscriber is user code, so never under a lock.
+macro_rules! event {
+    ($($argument:tt)+) => {
+        #[cfg(feature = "tracing")]
+        if let Err(payload) = crate::unwind::catch(|| tracing::debug!(target: "forkpool", $($argument)+)) {
+            crate::unwind::discard(payload);
+        }
+    };
+}
+
+mod census;
+mod config;
+mod launch;
+mod park;
+mod reaper;
+mod roster;
+mod search;
+mod shutdown;
+mod thread_builder;
+mod wake;
+
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use crossbeam_utils::CachePadded;
+
+use self::census::Census;
+pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
+pub(crate) use self::launch::{Recruit, StartError};
+use self::reaper::Reaper;
+pub(crate) use self::roster::Roster;
+pub(crate) use self::search::Seat;
+pub use self::thread_builder::ThreadBuilder;
+pub(crate) use self::wake::Wake;
+use crate::clock::Clock;
+use crate::context::Signal;
+use crate::process::Process;
+use crate::stats::Stats;
+use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::unwind::PanicSink;
+
+/// A source of work. Methods that are given `Guarded` are called under the lock, and must not run
+/// user code. None of them may unwind.
+pub(crate) trait Source: Sized + Send + Sync + 'static {
+    type Job: Send;
+    /// What a thread keeps for itself while it works here.
+    type Local;
+    /// What the source keeps under the roster's lock.
+    type Guarded: Send;
+
+    fn workers(&self) -> &Workers<Self>;
+
+    /// Makes this thread the worker of `slot` while `work` runs: hooks and all of its jobs.
+    fn attend(self: &Arc<Self>, slot: usize, work: impl FnOnce(&Self::Local));
+
+    /// Takes a job. A searching worker calls this in a loop, so failing should be cheap.
+    fn find(&self, local: &Self::Local) -> Option<Self::Job>;
+
+    fn run(&self, local: &Self::Local, job: Self::Job);
+
+    /// Whether a searcher might find a job.
+    fn has_work(&self, guarded: &Self::Guarded) -> bool;
+
+    /// Whether a job waits that only the worker of `slot` can run.
+    fn has_work_for(&self, _slot: usize) -> bool {
+        false
+    }
+
+    /// Whether work is still on its way, so that a pool that is shut down must not end yet. Call
+    /// [`Workers::reconsider`] when that changes.
+    fn expects_work(&self, _guarded: &Self::Guarded) -> bool {
+        false
+    }
+
+    /// When the earliest timer is due. One idle worker sleeps until then and does not retire. Call
+    /// [`Workers::retime`] when it changes.
+    fn next_due(&self, _guarded: &Self::Guarded) -> Option<Instant> {
+        None
+    }
+
+    /// The worker has run out of jobs, or is surplus, and is about to search, park or leave.
+    fn pause(&self, _local: &Self::Local) {}
+
+    /// The last searcher is about to give up: the time for a look that is too costly to repeat.
+    fn before_park(&self, _local: &Self::Local) {}
+
+    /// Takes back the first job of a thread that its spawner accepted but never ran.
+    fn reclaim(&self, job: Self::Job);
+
+    /// Work or a timer waits, no worker is left, and none could be started.
+    fn unstaffed(&self);
+
+    /// Called once, when the last worker of a pool that was shut down has left.
+    fn terminated(&self) {}
+}
+
+/// All that the lock guards.
+pub(crate) struct Shared<G> {
+    pub(crate) roster: Roster,
+    pub(crate) guarded: G,
+    /// Threads in [`Workers::await_change`], so that nobody notifies an empty room.
+    observers: usize,
+}
+
+pub(crate) type Locked<'a, S> = MutexGuard<'a, Shared<<S as Source>::Guarded>>;
+
+pub(crate) struct Workers<S: Source> {
+    census: CachePadded<Census>,
+    shared: CachePadded<Mutex<Shared<S::Guarded>>>,
+    /// The source that owns this. Each thread holds it alive.
+    source: Weak<S>,
+    changed: Condvar,
+    reaper: Arc<Reaper>,
+    config: Config,
+    stop: Signal,
+    process: Process,
+}
+
+impl<S: Source> Workers<S> {
+    /// For use inside `Arc::new_cyclic`.
+    pub(crate) fn new(
+        source: Weak<S>,
+        config: Config,
+        limits: Limits,
+        guarded: S::Guarded,
+    ) -> Self {
+        let roster = Roster::new(config.slots, config.spares, config.growth, limits);
+        Self {
+            census: CachePadded::new(Census::new(&roster)),
+            shared: CachePadded::new(Mutex::new(Shared {
+                roster,
+                guarded,
+                observers: 0,
+            })),
+            source,
+            changed: Condvar::default(),
+            reaper: Arc::default(),
+            config,
+            stop: Signal::default(),
+            process: Process::current(),
+        }
+    }
+
+    pub(crate) fn source(&self) -> Arc<S> {
+        self.source.upgrade().expect("a source owns its workers")
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> Locked<'_, S> {
+        self.shared.lock()
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.config.clock
+    }
+
+    pub(crate) fn panics(&self) -> &Arc<PanicSink> {
+        &self.config.panics
+    }
+
+    /// Raised once the pool is `Stopping`. The source makes it part of its tasks' context.
+    #[inline]
+    pub(crate) fn stop_signal(&self) -> &Signal {
+        &self.stop
+    }
+
+    /// Whether this is a forked child's copy. Its locks may be held for good, so check this first.
+    #[inline]
+    pub(crate) fn is_inherited(&self) -> bool {
+        !self.process.is_current()
+    }
+
+    /// The lifecycle's share of a pool's statistics.
+    pub(crate) fn stats(&self, locked: &Locked<'_, S>) -> Stats {
+        let roster = &locked.roster;
+        let threads = roster.threads();
+        let idle = threads.min(roster.idle() + self.census.searchers());
+        Stats {
+            threads,
+            active: threads - idle,
+            idle,
+            largest: roster.largest(),
+            panicked: self.config.panics.count(),
+            parks: roster.parks(),
+            spares: roster.spares(),
+            ..Stats::default()
+        }
+    }
+
+    /// Applies new limits. Idle workers begin a fresh wait, or leave if they are surplus.
+    pub(crate) fn set_limits(&self, locked: &mut Locked<'_, S>, limits: Limits) -> Wake {
+        locked.roster.set_limits(limits);
+        self.rouse_idle(locked);
+        self.look_again(locked)
+    }
+
+    /// Moves a manual clock, and lets every sleeper compare it with its deadline.
+    #[cfg(test)]
+    pub(crate) fn advance_clock(&self, step: std::time::Duration) {
+        let locked = self.lock();
+        self.clock().advance(step);
+        locked.roster.ring_all();
+    }
+}

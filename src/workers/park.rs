@@ -1,0 +1,125 @@
+//! Parking, and the one keep-alive logic. The lock settles a wake-up against a time-out.
+
+use std::time::Instant;
+
+use super::roster::{Rest, Status, Watch};
+use super::search::{Role, Until};
+use super::{Locked, Seat, Source, Workers};
+use crate::clock::Deadline;
+
+pub(super) enum Woken {
+    As(Role),
+    /// The worker is off the roster, but still holds its slot.
+    ToLeave,
+}
+
+impl<S: Source> Workers<S> {
+    pub(super) fn park(&self, source: &S, seat: &Seat, until: Until<'_>, role: Role) -> Woken {
+        let slot = seat.slot;
+        let mut locked = self.lock();
+        // Whoever makes either true takes the lock afterwards, to rouse this worker.
+        if until.is_done() || source.has_work_for(slot) {
+            return Woken::As(role);
+        }
+        let borrowed = matches!(until, Until::Drained);
+        if borrowed && source.has_work(&locked.guarded) {
+            return Woken::As(role);
+        }
+        if role == Role::Searcher {
+            self.census.remove_searcher();
+        }
+        // A surplus spare parks instead, since the next `blocking` may want it again.
+        let surplus = locked.roster.is_surplus(slot) && !locked.roster.is_spare(slot);
+        if borrowed || surplus && until.rest() == Rest::Idle {
+            return self.leave(locked, slot);
+        }
+        let in_exit_hook = self.enlist(&mut locked, slot, until.rest());
+        if until.rest() == Rest::Idle {
+            self.announce_change(&locked);
+            if self.close_if_drained(source, &mut locked) {
+                return self.leave(locked, slot);
+            }
+            if locked.roster.watch.is_none() {
+                let due = source.next_due(&locked.guarded);
+                locked.roster.watch = due.map(|until| Watch { slot, until });
+            }
+        }
+        // As the newest on the stack, this worker usually summons itself.
+        let wake = self.look_again(&mut locked);
+        if wake.is_needed() && locked.roster.status(slot) != Status::Summoned {
+            drop(locked);
+            self.deliver(wake);
+            locked = self.lock();
+        }
+        self.sleep(locked, seat, in_exit_hook)
+    }
+
+    /// Parks a worker that cannot take just any work, until it is [roused](Self::rouse). It does not
+    /// park if `done` holds under the lock.
+    pub(crate) fn park_apart(&self, seat: &Seat, done: impl FnOnce() -> bool) {
+        let mut locked = self.lock();
+        if !done() {
+            let in_exit_hook = self.enlist(&mut locked, seat.slot, Rest::Apart);
+            self.sleep(locked, seat, in_exit_hook);
+        }
+    }
+
+    /// Returns whether the worker had already left, and is back only for this wait.
+    fn enlist(&self, locked: &mut Locked<'_, S>, slot: usize, rest: Rest) -> bool {
+        let in_exit_hook = locked.roster.status(slot) == Status::Leaving;
+        if in_exit_hook {
+            locked.roster.linger(slot);
+        }
+        locked.roster.park(slot, rest);
+        in_exit_hook
+    }
+
+    fn sleep(&self, mut locked: Locked<'_, S>, seat: &Seat, in_exit_hook: bool) -> Woken {
+        let slot = seat.slot;
+        if let Status::Parked(rest) = locked.roster.status(slot) {
+            let (bell, clock, start) = (locked.roster.bell(slot), self.clock(), Instant::now());
+            let watch = locked.roster.watch.filter(|watch| watch.slot == slot);
+            let deadline = match watch {
+                Some(watch) => Deadline::At(watch.until),
+                None if rest == Rest::Idle && locked.roster.may_retire(slot) => {
+                    Deadline::from(clock.now(), locked.roster.limits().keep_alive)
+                }
+                None => Deadline::Never,
+            };
+            locked.roster.count_park();
+            while locked.roster.status(slot) == Status::Parked(rest) && !clock.has_reached(deadline)
+            {
+                locked = bell.wait(locked, clock.timeout(deadline));
+            }
+            seat.slept(start.elapsed());
+            let expired = watch.is_none() && locked.roster.status(slot) == Status::Parked(rest);
+            if expired && self.can_retire(&locked, slot) {
+                return self.leave(locked, slot);
+            }
+        }
+        let summoned = locked.roster.status(slot) == Status::Summoned;
+        locked.roster.unpark(slot);
+        if in_exit_hook {
+            locked.roster.leave(slot);
+        }
+        self.census.update(&locked.roster);
+        Woken::As(if summoned {
+            Role::Searcher
+        } else {
+            Role::Bystander
+        })
+    }
+
+    fn can_retire(&self, locked: &Locked<'_, S>, slot: usize) -> bool {
+        // A spare that was not summoned is not wanted, however much work there is.
+        locked.roster.is_spare(slot) || locked.roster.may_retire(slot) && !self.needs_worker(locked)
+    }
+
+    fn leave(&self, mut locked: Locked<'_, S>, slot: usize) -> Woken {
+        locked.roster.leave(slot);
+        let wake = self.look_again(&mut locked);
+        drop(locked);
+        self.deliver(wake);
+        Woken::ToLeave
+    }
+}
