@@ -8,9 +8,14 @@ mod context;
 mod process;
 mod stats;
 mod sync;
+mod task;
 mod unwind;
 mod workers;
 
 pub use context::{Cancelled, is_cancelled, sleep};
 pub use stats::{RunState, Stats};
+pub use task::{
+    Cancellation, Canceller, Completions, Executor, InvokeError, Panic, RejectReason, Rejected,
+    Task, TaskError, TaskHandle, TaskInfo,
+};
 pub use workers::ThreadBuilder;

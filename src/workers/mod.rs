@@ -154,6 +154,11 @@ impl<S: Source> Workers<S> {
     }
 
     #[inline]
+    pub(crate) fn weak_source(&self) -> &Weak<S> {
+        &self.source
+    }
+
+    #[inline]
     pub(crate) fn lock(&self) -> Locked<'_, S> {
         self.shared.lock()
     }

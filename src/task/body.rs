@@ -1,0 +1,75 @@
+//! The user's code inside a task, and the span that it runs in.
+
+use std::time::Instant;
+
+use crate::clock::Clock;
+use crate::unwind::{self, Payload};
+
+/// What a cell runs: a closure, once, or a periodic one, many times.
+pub(crate) trait Body: Sized + Send + 'static {
+    type Output: Send + 'static;
+    const REPEATS: bool;
+
+    /// Must not unwind.
+    fn call(self, clock: &Clock) -> Step<Self>;
+}
+
+/// How one run ended.
+pub(crate) enum Step<B: Body> {
+    Returned(B::Output),
+    Panicked(Payload),
+    /// The series goes on, even if this run panicked.
+    Again {
+        body: B,
+        due: Instant,
+        panic: Option<Payload>,
+    },
+}
+
+impl<B: Body> Step<B> {
+    pub(super) fn panic(&self) -> Option<&Payload> {
+        match self {
+            Self::Returned(_) => None,
+            Self::Panicked(panic) => Some(panic),
+            Self::Again { panic, .. } => panic.as_ref(),
+        }
+    }
+}
+
+pub(super) struct Once<F>(pub(super) F);
+
+impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Body for Once<F> {
+    type Output = T;
+    const REPEATS: bool = false;
+
+    #[inline]
+    fn call(self, _: &Clock) -> Step<Self> {
+        unwind::catch(self.0).map_or_else(Step::Panicked, Step::Returned)
+    }
+}
+
+/// The submitter's span. It has no size without the `tracing` feature.
+pub(crate) struct CarriedSpan(#[cfg(feature = "tracing")] tracing::Span);
+
+#[inline]
+pub(crate) fn carry_span() -> CarriedSpan {
+    CarriedSpan(
+        #[cfg(feature = "tracing")]
+        tracing::Span::current(),
+    )
+}
+
+impl CarriedSpan {
+    #[inline]
+    pub(crate) fn in_scope<R>(&self, f: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "tracing")]
+        let _entered = self.0.enter();
+        f()
+    }
+}
+
+#[inline]
+pub(super) fn boxed(f: impl FnOnce() + Send + 'static) -> Box<dyn FnOnce() + Send> {
+    let span = carry_span();
+    Box::new(move || span.in_scope(f))
+}

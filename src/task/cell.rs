@@ -1,0 +1,339 @@
+//! The one allocation that a task shares with its handle.
+//!
+//! The cell's lock settles every race between running, cancelling, abandoning and waiting. It may be
+//! taken under a pool's lock, never the other way round, and whatever belongs to the user is moved out
+//! from under it before it is dropped or woken.
+
+use std::mem;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+use std::time::Instant;
+
+use super::error::{Failure, Unread};
+use super::ticket::{Ending, Erased, Runner};
+use super::{Body, Cancellation, Fate, Home, Host, Step, TaskInfo, Ticket, wake};
+use crate::context::Signal;
+use crate::process::Process;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::sync::{Mutex, MutexGuard};
+use crate::unwind;
+
+pub(super) type Outcome<T> = Result<T, Failure>;
+
+pub(super) struct Cell<B: Body> {
+    state: Mutex<State<B>>,
+    signal: Signal,
+    /// Whether the stage is `Over`, for those who poll.
+    over: AtomicBool,
+    listed: AtomicBool,
+    process: Process,
+}
+
+struct State<B: Body> {
+    stage: Stage<B>,
+    waker: Option<Waker>,
+    home: Option<Weak<dyn Home>>,
+    info: TaskInfo,
+    due: Option<Instant>,
+    /// What the handle yields if the task is dropped unrun.
+    fate: Fate,
+    /// Whether a handle may still read the outcome.
+    wanted: bool,
+}
+
+enum Stage<B: Body> {
+    Waiting(B),
+    Running,
+    /// The body will never run, and is being dropped.
+    Withdrawing,
+    /// The handle has been told of a cancellation, but the body has not returned yet.
+    Stopping,
+    /// Empty if the outcome has been read, or was not wanted.
+    Over(Option<Outcome<B::Output>>),
+}
+
+/// A cell as its handle sees it.
+pub(super) trait Promise<T>: Send + Sync {
+    fn ticket(self: Arc<Self>) -> Ticket;
+    fn is_over(&self) -> bool;
+    /// Takes the outcome, if there is one.
+    fn take(&self) -> Option<Outcome<T>>;
+    /// Says whether there is an outcome. If not, `waker` replaces the one to be woken for it.
+    fn subscribe(&self, waker: &Waker) -> bool;
+    /// The handle is gone.
+    fn release(&self);
+}
+
+impl<B: Body> State<B> {
+    fn take_body(&mut self) -> Option<B> {
+        match mem::replace(&mut self.stage, Stage::Running) {
+            Stage::Waiting(body) => Some(body),
+            other => {
+                self.stage = other;
+                None
+            }
+        }
+    }
+
+    fn is_waiting(&self) -> bool {
+        matches!(self.stage, Stage::Waiting(_))
+    }
+}
+
+impl<B: Body> Cell<B> {
+    pub(super) fn new(body: B, due: Option<Instant>) -> Self {
+        Self {
+            state: Mutex::new(State {
+                stage: Stage::Waiting(body),
+                waker: None,
+                home: None,
+                info: TaskInfo::default(),
+                due,
+                fate: Fate::Discarded,
+                wanted: true,
+            }),
+            signal: Signal::default(),
+            over: AtomicBool::new(false),
+            listed: AtomicBool::new(false),
+            process: Process::current(),
+        }
+    }
+
+    /// `None` in a forked child, where the lock may be held for good.
+    fn lock_if_ours(&self) -> Option<MutexGuard<'_, State<B>>> {
+        self.process.is_current().then(|| self.state.lock())
+    }
+
+    /// Ends the task. Only for the caller that took its body.
+    fn settle(&self, outcome: Outcome<B::Output>) {
+        let mut state = self.state.lock();
+        let (kept, unwanted) = match state.stage {
+            _ if !state.wanted => (None, Some(outcome)),
+            Stage::Stopping => (Some(Err(Failure::Unrun(Fate::Cancelled))), Some(outcome)),
+            _ => (Some(outcome), None),
+        };
+        state.stage = Stage::Over(kept);
+        self.over.store(true, Release);
+        let (waker, info) = (state.waker.take(), mem::take(&mut state.info));
+        drop(state);
+        unwind::discard(unwanted);
+        unwind::discard(info);
+        waker.into_iter().for_each(wake);
+    }
+
+    /// Puts a periodic body back for its next run, unless it was cancelled during this one.
+    fn rearm(&self, body: B, due: Instant) -> Ending {
+        let mut state = self.state.lock();
+        if matches!(state.stage, Stage::Running) {
+            state.stage = Stage::Waiting(body);
+            state.due = Some(due);
+            return Ending::Again(due);
+        }
+        drop(state);
+        self.give_up(body, Fate::Cancelled);
+        Ending::Completed
+    }
+
+    /// The closure goes first, so that whoever hears of the end finds its captures released.
+    fn give_up(&self, body: B, fate: Fate) {
+        unwind::discard(body);
+        self.settle(Err(Failure::Unrun(fate)));
+    }
+
+    fn conclude(&self, step: Step<B>, host: &Host<'_>) -> Ending {
+        match step {
+            Step::Returned(value) => self.settle(Ok(value)),
+            Step::Panicked(payload) if B::REPEATS => {
+                let copy = Unread::copy_of(&payload);
+                host.panics.report(payload);
+                self.settle(Err(Failure::Panicked(copy)));
+            }
+            Step::Panicked(payload) => {
+                self.settle(Err(Failure::Panicked(Unread::new(payload, host.panics))));
+            }
+            Step::Again { body, due, panic } => {
+                panic
+                    .into_iter()
+                    .for_each(|panic| host.panics.report(panic));
+                return self.rearm(body, due);
+            }
+        }
+        Ending::Completed
+    }
+}
+
+fn withdraw(home: Option<Weak<dyn Home>>, ticket: &Ticket) {
+    if let Some(home) = home.and_then(|home| home.upgrade()) {
+        home.withdraw(ticket);
+    }
+}
+
+impl<B: Body> Erased for Cell<B> {
+    fn run(&self, host: &Host<'_>, runner: Runner<'_>) -> Ending {
+        let mut state = self.state.lock();
+        let home = match runner {
+            Runner::Queued => None,
+            // The pool has handed the task back, so it is no longer the pool's to run.
+            Runner::Joiner(_) if state.home.is_none() => return Ending::Skipped,
+            Runner::Joiner(_) => state.home.clone(),
+        };
+        let Some(body) = state.take_body() else {
+            return Ending::Skipped;
+        };
+        let info = state.info.clone();
+        drop(state);
+        if let Runner::Joiner(ticket) = runner {
+            withdraw(home, ticket);
+        }
+        let step = host.enter(Some(&self.signal), || {
+            host.before(&info);
+            let step = body.call(host.clock);
+            host.after(&info, step.panic());
+            step
+        });
+        // The cell still holds the tag, so this is not its last reference.
+        drop(info);
+        self.conclude(step, host)
+    }
+
+    fn cancel(&self, ticket: &Ticket) -> Cancellation {
+        let Some(mut state) = self.lock_if_ours() else {
+            return Cancellation::TooLate;
+        };
+        let body = state.take_body();
+        if !matches!(state.stage, Stage::Running) {
+            return Cancellation::TooLate;
+        }
+        if let Some(body) = body {
+            let home = state.home.take();
+            // Nobody is told before the slot is free and the closure is gone.
+            state.stage = Stage::Withdrawing;
+            drop(state);
+            withdraw(home, ticket);
+            self.give_up(body, Fate::Cancelled);
+            return Cancellation::Prevented;
+        }
+        state.stage = Stage::Stopping;
+        let waker = state.waker.take();
+        drop(state);
+        self.signal.raise();
+        waker.into_iter().for_each(wake);
+        Cancellation::Requested
+    }
+
+    fn abandon(&self, fate: Option<Fate>) -> bool {
+        let Some(mut state) = self.lock_if_ours() else {
+            return false;
+        };
+        let Some(body) = state.take_body() else {
+            return false;
+        };
+        state.stage = Stage::Withdrawing;
+        let fate = fate.unwrap_or(state.fate);
+        drop(state);
+        self.give_up(body, fate);
+        true
+    }
+
+    fn attach(&self, home: Weak<dyn Home>) -> bool {
+        let mut state = self.state.lock();
+        if state.is_waiting() {
+            state.home = Some(home);
+            state.fate = Fate::Discarded;
+        }
+        state.is_waiting()
+    }
+
+    fn detach(&self, fate: Fate) -> bool {
+        self.lock_if_ours().is_some_and(|mut state| {
+            if state.is_waiting() {
+                state.home = None;
+                state.fate = fate;
+            }
+            state.is_waiting()
+        })
+    }
+
+    fn home(&self) -> Option<Arc<dyn Home>> {
+        self.lock_if_ours()?.home.as_ref()?.upgrade()
+    }
+
+    fn info(&self) -> TaskInfo {
+        self.lock_if_ours()
+            .map(|state| state.info.clone())
+            .unwrap_or_default()
+    }
+
+    fn set_info(&self, mut info: TaskInfo) {
+        if let Some(mut state) = self.lock_if_ours().filter(|state| state.is_waiting()) {
+            mem::swap(&mut state.info, &mut info);
+        }
+    }
+
+    fn due(&self) -> Option<Instant> {
+        self.lock_if_ours().filter(|state| state.is_waiting())?.due
+    }
+
+    fn repeats(&self) -> bool {
+        B::REPEATS
+    }
+
+    fn has_waiting_body(&self) -> bool {
+        self.lock_if_ours().is_some_and(|state| state.is_waiting())
+    }
+
+    fn listed(&self) -> &AtomicBool {
+        &self.listed
+    }
+}
+
+impl<B: Body> Promise<B::Output> for Cell<B> {
+    fn ticket(self: Arc<Self>) -> Ticket {
+        Ticket::new(self)
+    }
+
+    fn is_over(&self) -> bool {
+        // Pairs with `settle`, so that whoever sees the end sees what the task did.
+        self.over.load(Acquire) || !self.process.is_current()
+    }
+
+    fn take(&self) -> Option<Outcome<B::Output>> {
+        let Some(mut state) = self.lock_if_ours() else {
+            return Some(Err(Failure::Unrun(Fate::ShutDown)));
+        };
+        let outcome = match &mut state.stage {
+            Stage::Over(outcome) => outcome.take()?,
+            Stage::Stopping => Err(Failure::Unrun(Fate::Cancelled)),
+            _ => return None,
+        };
+        state.wanted = false;
+        Some(outcome)
+    }
+
+    fn subscribe(&self, waker: &Waker) -> bool {
+        let mut waker = Some(waker.clone());
+        let Some(mut state) = self.lock_if_ours() else {
+            return true;
+        };
+        let resolved = matches!(state.stage, Stage::Over(_) | Stage::Stopping);
+        if !resolved {
+            mem::swap(&mut state.waker, &mut waker);
+        }
+        resolved
+    }
+
+    fn release(&self) {
+        let Some(mut state) = self.lock_if_ours() else {
+            return;
+        };
+        state.wanted = false;
+        let waker = state.waker.take();
+        let unread = match &mut state.stage {
+            Stage::Over(outcome) => outcome.take(),
+            _ => None,
+        };
+        drop(state);
+        drop((waker, unread));
+    }
+}

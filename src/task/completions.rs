@@ -1,0 +1,212 @@
+//! Results in the order in which their tasks finish.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use super::cell::Outcome;
+use super::{Executor, Rejected, Task, TaskError, TaskHandle, block_on, wake};
+use crate::clock::Deadline;
+use crate::sync::Mutex;
+
+/// A set of tasks that yields their results in order of completion, as Java's `CompletionService` does.
+///
+/// It is an iterator over `(index, result)`, where tasks are numbered from 0 as they are added. `next`
+/// blocks until a task resolves, and returns `None` when none is outstanding. The tasks may be on
+/// different pools. Dropping the set detaches those that are left.
+///
+/// ```
+/// use forkpool::{Completions, executors};
+///
+/// let pool = executors::fixed(4);
+/// let mut squares = Completions::new();
+/// for n in 0..10 {
+///     squares.submit(&pool, move || n * n)?;
+/// }
+/// for (n, square) in squares {
+///     assert_eq!(square?, n * n);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Completions<T> {
+    outstanding: BTreeMap<usize, TaskHandle<T>>,
+    inbox: Arc<Mutex<Inbox>>,
+    added: usize,
+    /// Tasks below this index have had their chance to be run by the waiter.
+    offered: usize,
+}
+
+#[derive(Default)]
+struct Inbox {
+    resolved: VecDeque<usize>,
+    waiter: Option<Waker>,
+}
+
+/// The waker of one task.
+struct Notice {
+    index: usize,
+    inbox: Arc<Mutex<Inbox>>,
+}
+
+impl Wake for Notice {
+    fn wake(self: Arc<Self>) {
+        let mut inbox = self.inbox.lock();
+        inbox.resolved.push_back(self.index);
+        let waiter = inbox.waiter.take();
+        drop(inbox);
+        waiter.into_iter().for_each(wake);
+    }
+}
+
+impl<T> Completions<T> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self {
+            outstanding: BTreeMap::new(),
+            inbox: Arc::default(),
+            added: 0,
+            offered: 0,
+        }
+    }
+
+    /// Submits a task and returns its index.
+    ///
+    /// # Errors
+    /// If `executor` refuses the task, which then is not part of the set.
+    pub fn submit(
+        &mut self,
+        executor: &(impl Executor + ?Sized),
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<usize, Rejected>
+    where
+        T: Send + 'static,
+    {
+        let (task, handle) = Task::with_handle(f);
+        let index = self.push(handle);
+        executor
+            .execute_task(task)
+            .map(|()| index)
+            .inspect_err(|_| {
+                self.outstanding.remove(&index);
+            })
+    }
+
+    /// Adds a task and returns its index. If it has resolved already, it counts as doing so now.
+    pub fn push(&mut self, handle: TaskHandle<T>) -> usize {
+        let (index, inbox) = (self.added, Arc::clone(&self.inbox));
+        self.added += 1;
+        let notice = Waker::from(Arc::new(Notice { index, inbox }));
+        if handle.subscribe(&notice) {
+            notice.wake();
+        }
+        self.outstanding.insert(index, handle);
+        index
+    }
+
+    /// How many results are still to be yielded.
+    pub fn len(&self) -> usize {
+        self.outstanding.len()
+    }
+
+    /// Whether every result has been yielded.
+    pub fn is_empty(&self) -> bool {
+        self.outstanding.is_empty()
+    }
+
+    /// Like `next`, but also returns `None` if no task resolves within `timeout`.
+    pub fn next_timeout(&mut self, timeout: Duration) -> Option<(usize, Result<T, TaskError>)> {
+        self.next_by(Deadline::after(timeout)).map(read)
+    }
+
+    /// Cancels every outstanding task. Their results are still yielded.
+    pub fn cancel_all(&self) {
+        // From the back, so that a worker that is freed finds nothing left to start.
+        for handle in self.outstanding.values().rev() {
+            handle.cancel();
+        }
+    }
+
+    pub(super) fn next_by(&mut self, deadline: Deadline) -> Option<(usize, Outcome<T>)> {
+        while !self.is_empty() {
+            if let Some(resolved) = self.next_resolved() {
+                return Some(resolved);
+            }
+            if deadline != Deadline::Never || !self.assist() {
+                block_on(deadline, |waker| self.has_mail(waker).then_some(()))?;
+            }
+        }
+        None
+    }
+
+    pub(super) fn next_resolved(&mut self) -> Option<(usize, Outcome<T>)> {
+        loop {
+            let index = self.inbox.lock().resolved.pop_front()?;
+            // A refused task may have resolved before it was taken out.
+            if let Some(mut handle) = self.outstanding.remove(&index) {
+                return Some((
+                    index,
+                    handle
+                        .take()
+                        .expect("the handle was woken, so it has resolved"),
+                ));
+            }
+        }
+    }
+
+    fn has_mail(&self, waker: &Waker) -> bool {
+        let waker = waker.clone();
+        let mut inbox = self.inbox.lock();
+        let _previous = inbox.waiter.replace(waker);
+        !inbox.resolved.is_empty()
+    }
+
+    /// Gives a worker of the tasks' own pool something to do, so that it cannot wait for itself. Returns
+    /// `false` when all that is left is to block.
+    fn assist(&mut self) -> bool {
+        let Some((&index, handle)) = self.outstanding.range(self.offered..).next() else {
+            let oldest = self.outstanding.values().next();
+            if let Some(home) = oldest.and_then(|handle| handle.ticket().home()) {
+                home.help(&|waker| self.has_mail(waker));
+            }
+            return false;
+        };
+        self.offered = index + 1;
+        let ticket = handle.ticket();
+        if let Some(home) = ticket.home().filter(|_| ticket.is_unstarted()) {
+            home.joined(&ticket);
+        }
+        true
+    }
+}
+
+fn read<T>((index, outcome): (usize, Outcome<T>)) -> (usize, Result<T, TaskError>) {
+    (index, outcome.map_err(TaskError::from))
+}
+
+impl<T> Iterator for Completions<T> {
+    type Item = (usize, Result<T, TaskError>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_by(Deadline::Never).map(read)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len(), Some(self.len()))
+    }
+}
+
+impl<T> Default for Completions<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> fmt::Debug for Completions<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Completions")
+            .field("outstanding", &self.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,205 @@
+//! What every kind of pool can do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{InvokeError, Rejected, Task, TaskError, TaskHandle, invoke};
+use crate::clock::Deadline;
+use crate::stats::{RunState, Stats};
+
+mod receiver {
+    /// Names `&T` only if `T` is sized. A generic method with a plain `&self` would be chosen for a
+    /// `&dyn Executor` and then be refused. With this receiver it is passed over for that of `&T`.
+    pub trait Receiver {
+        type Ref;
+    }
+
+    impl<T> Receiver for &T {
+        type Ref = Self;
+    }
+}
+use receiver::Receiver;
+
+/// Any pool: [`ThreadPoolExecutor`](crate::ThreadPoolExecutor),
+/// [`ScheduledExecutor`](crate::ScheduledExecutor) or the work-stealing [`ThreadPool`](crate::ThreadPool).
+///
+/// Every method can be called on a pool, on a generic `E: Executor`, and on a `dyn Executor` behind `&`,
+/// `Box` or `Arc`. To that end the generic methods spell their receiver `<&Self as Receiver>::Ref`, which
+/// is just `&self`.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+///
+/// fn length(pool: &dyn Executor, text: &'static str) -> Result<usize, Box<dyn std::error::Error>> {
+///     Ok(pool.submit(|| text.len())?.join()?)
+/// }
+/// assert_eq!(length(&executors::cached(), "four")?, 4);
+/// assert_eq!(length(&executors::scheduled(1), "four")?, 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Executor: Send + Sync {
+    /// Submits a task that was made beforehand, or that a pool gave back.
+    ///
+    /// # Errors
+    /// If the pool does not accept the task. The error holds it.
+    fn execute_task(&self, task: Task) -> Result<(), Rejected>;
+
+    /// A snapshot of the pool's counters.
+    fn stats(&self) -> Stats;
+
+    /// How far the pool is on its way to termination.
+    fn run_state(&self) -> RunState;
+
+    /// Refuses new tasks from now on, and lets those that were accepted run. It does not wait for them.
+    fn shutdown(&self);
+
+    /// Refuses new tasks, [asks](crate::is_cancelled) the running ones to stop, and returns those that
+    /// have not started, in order. It does not wait. A work-stealing pool drops them instead.
+    ///
+    /// The tasks can be run or submitted elsewhere. Dropping one resolves its handle with
+    /// [`TaskError::ShutDown`].
+    fn shutdown_now(&self) -> Vec<Task>;
+
+    /// Waits until the pool is [terminated](RunState::Terminated), and says whether it is. It starts no
+    /// shutdown. On one of the pool's own threads it returns `false` at once.
+    fn await_termination(&self, timeout: Duration) -> bool;
+
+    /// Waits until no task is running or ready to run, and says whether that came about in time. On one
+    /// of the pool's own threads it returns `false` at once.
+    fn await_idle(&self, timeout: Duration) -> bool;
+
+    /// Runs `f` on the pool. If it panics, the panic goes to the pool's panic handler.
+    ///
+    /// # Errors
+    /// If the pool does not accept the task. The error holds it.
+    fn execute(
+        self: <&Self as Receiver>::Ref,
+        f: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Rejected>
+    where
+        Self: Sized,
+    {
+        self.execute_task(Task::new(f))
+    }
+
+    /// Runs `f` on the pool, and returns a handle to its result.
+    ///
+    /// # Errors
+    /// If the pool does not accept the task. The error holds it.
+    fn submit<T: Send + 'static>(
+        self: <&Self as Receiver>::Ref,
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<TaskHandle<T>, Rejected>
+    where
+        Self: Sized,
+    {
+        let (task, handle) = Task::with_handle(f);
+        self.execute_task(task).map(|()| handle)
+    }
+
+    /// Runs every task, and returns their results in the order given. One failure does not affect the rest.
+    ///
+    /// # Errors
+    /// If a task is not accepted. Those before it are cancelled.
+    ///
+    /// ```
+    /// use forkpool::{Executor, executors};
+    ///
+    /// let squares = executors::fixed(2).invoke_all((1..=3).map(|n| move || n * n))?;
+    /// assert_eq!(squares.into_iter().collect::<Result<Vec<_>, _>>()?, [1, 4, 9]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    fn invoke_all<T: Send + 'static>(
+        self: <&Self as Receiver>::Ref,
+        tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
+    ) -> Result<Vec<Result<T, TaskError>>, Rejected>
+    where
+        Self: Sized,
+    {
+        invoke::all(self, tasks, Deadline::Never)
+    }
+
+    /// Like [`invoke_all`](Self::invoke_all), but cancels the tasks that have not finished after
+    /// `timeout`. With a time-out of zero, none is submitted.
+    ///
+    /// # Errors
+    /// If a task is not accepted. Those before it are cancelled.
+    fn invoke_all_timeout<T: Send + 'static>(
+        self: <&Self as Receiver>::Ref,
+        tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
+        timeout: Duration,
+    ) -> Result<Vec<Result<T, TaskError>>, Rejected>
+    where
+        Self: Sized,
+    {
+        invoke::all(self, tasks, Deadline::after(timeout))
+    }
+
+    /// Returns the value of the first task to return `Ok`, and cancels the rest. It looks between
+    /// submissions, so later tasks may never be submitted.
+    ///
+    /// # Errors
+    /// If every task fails, if one is not accepted, or if there are none.
+    ///
+    /// ```
+    /// use forkpool::{Executor, executors};
+    ///
+    /// let attempts = ["x", "17", "y"].map(|text| move || text.parse::<u32>());
+    /// assert_eq!(executors::cached().invoke_any(attempts)?, 17);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    fn invoke_any<T: Send + 'static, E: Send + 'static>(
+        self: <&Self as Receiver>::Ref,
+        tasks: impl IntoIterator<Item: FnOnce() -> Result<T, E> + Send + 'static>,
+    ) -> Result<T, InvokeError<E>>
+    where
+        Self: Sized,
+    {
+        invoke::any(self, tasks, Deadline::Never)
+    }
+
+    /// Like [`invoke_any`](Self::invoke_any), but gives up after `timeout`.
+    ///
+    /// # Errors
+    /// As for `invoke_any`, and if no task succeeds in time.
+    fn invoke_any_timeout<T: Send + 'static, E: Send + 'static>(
+        self: <&Self as Receiver>::Ref,
+        tasks: impl IntoIterator<Item: FnOnce() -> Result<T, E> + Send + 'static>,
+        timeout: Duration,
+    ) -> Result<T, InvokeError<E>>
+    where
+        Self: Sized,
+    {
+        invoke::any(self, tasks, Deadline::after(timeout))
+    }
+}
+
+macro_rules! forward_executor {
+    ($($pointer:ty),+) => {$(
+        impl<P: Executor + ?Sized> Executor for $pointer {
+            #[inline]
+            fn execute_task(&self, task: Task) -> Result<(), Rejected> {
+                P::execute_task(self, task)
+            }
+            fn stats(&self) -> Stats {
+                P::stats(self)
+            }
+            fn run_state(&self) -> RunState {
+                P::run_state(self)
+            }
+            fn shutdown(&self) {
+                P::shutdown(self);
+            }
+            fn shutdown_now(&self) -> Vec<Task> {
+                P::shutdown_now(self)
+            }
+            fn await_termination(&self, timeout: Duration) -> bool {
+                P::await_termination(self, timeout)
+            }
+            fn await_idle(&self, timeout: Duration) -> bool {
+                P::await_idle(self, timeout)
+            }
+        }
+    )+};
+}
+forward_executor!(&P, Box<P>, Arc<P>);

@@ -1,0 +1,212 @@
+//! Waiting for a task, and cancelling it.
+
+use std::fmt;
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::cell::{Outcome, Promise};
+use super::wait::spin_until;
+use super::{TaskError, Ticket, block_on};
+use crate::clock::Deadline;
+
+/// The result of a submitted or scheduled task, once there is one.
+///
+/// A handle always resolves: to the task's value, or to a [`TaskError`] that says why there is none.
+/// [`join`](Self::join) it from a thread, or `.await` it on any async runtime. Dropping it detaches the
+/// task, which still runs; a panic that nobody has read then goes to the pool's panic handler. In a
+/// child process, a handle that was inherited through `fork()` yields [`TaskError::ShutDown`].
+///
+/// ```
+/// use forkpool::{Executor, executors};
+///
+/// let pool = executors::fixed(2);
+/// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+///
+/// let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+/// assert_eq!(runtime.block_on(pool.submit(|| "awaited")?)?, "awaited");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct TaskHandle<T> {
+    cell: Arc<dyn Promise<T>>,
+    /// Whether the outcome has been taken, which leaves the cell nothing to release.
+    spent: bool,
+}
+
+/// What a call of `cancel` achieved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cancellation {
+    /// The task was waiting, and will not run. Its closure has been dropped, and its place is free.
+    Prevented,
+    /// The task is running, and has been [asked to stop](crate::is_cancelled). Its result will be dropped.
+    Requested,
+    /// The task had already ended, or been cancelled.
+    TooLate,
+}
+
+impl<T> TaskHandle<T> {
+    pub(super) fn new(cell: Arc<dyn Promise<T>>) -> Self {
+        Self { cell, spent: false }
+    }
+
+    /// Waits for the task's result.
+    ///
+    /// On a worker of the task's own pool, a task that has not started is run right here, so that a task
+    /// can wait for its children however few threads there are.
+    ///
+    /// # Errors
+    /// If the task panicked, was cancelled, or was dropped without running.
+    pub fn join(mut self) -> Result<T, TaskError> {
+        if !self.is_finished() {
+            let ticket = self.ticket();
+            if let Some(home) = ticket.home() {
+                if ticket.is_unstarted() {
+                    home.joined(&ticket);
+                }
+                home.help(&|waker| self.subscribe(waker));
+            }
+        }
+        let outcome = self.wait(Deadline::Never);
+        Ok(outcome.expect("only a deadline ends a wait early")?)
+    }
+
+    /// Waits for the task's result, for `timeout` at most. It never runs the task itself.
+    ///
+    /// # Errors
+    /// The handle, if the time ran out. The task is left as it is.
+    ///
+    /// ```
+    /// use forkpool::{Executor, executors};
+    /// use std::time::Duration;
+    ///
+    /// let pool = executors::single();
+    /// let slow = pool.submit(|| forkpool::sleep(Duration::MAX))?;
+    /// let slow = slow.join_timeout(Duration::from_millis(1)).expect_err("it is still asleep");
+    /// slow.cancel();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn join_timeout(self, timeout: Duration) -> Result<Result<T, TaskError>, Self> {
+        self.join_by(Deadline::after(timeout))
+    }
+
+    pub(super) fn join_by(mut self, deadline: Deadline) -> Result<Result<T, TaskError>, Self> {
+        match self.wait(deadline) {
+            Some(outcome) => Ok(outcome.map_err(TaskError::from)),
+            None => Err(self),
+        }
+    }
+
+    /// Cancels the task, or a periodic task's series. Unless it is [too late](Cancellation::TooLate), the
+    /// handle resolves to [`TaskError::Cancelled`] at once, even if the task is still running.
+    pub fn cancel(&self) -> Cancellation {
+        self.ticket().cancel()
+    }
+
+    /// A way to cancel the task from elsewhere while this handle is being waited on.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(self.ticket())
+    }
+
+    /// Whether the task has ended, or will never start. A task that was cancelled while running has not
+    /// finished until its closure returns.
+    pub fn is_finished(&self) -> bool {
+        self.cell.is_over()
+    }
+
+    /// The time until a scheduled task's next run, which is zero if that is overdue. `None` while it
+    /// runs, once it has ended, and for a task that was not scheduled.
+    pub fn time_left(&self) -> Option<Duration> {
+        Some(
+            self.ticket()
+                .due()?
+                .saturating_duration_since(Instant::now()),
+        )
+    }
+
+    pub(crate) fn ticket(&self) -> Ticket {
+        Arc::clone(&self.cell).ticket()
+    }
+
+    pub(super) fn subscribe(&self, waker: &Waker) -> bool {
+        self.cell.subscribe(waker)
+    }
+
+    pub(super) fn take(&mut self) -> Option<Outcome<T>> {
+        assert!(
+            !self.spent,
+            "a TaskHandle was used after it had yielded its result"
+        );
+        let outcome = self.cell.take();
+        self.spent = outcome.is_some();
+        outcome
+    }
+
+    fn poll_with(&mut self, waker: &Waker) -> Option<Outcome<T>> {
+        (self.is_finished() || self.subscribe(waker)).then(|| self.take())?
+    }
+
+    fn wait(&mut self, deadline: Deadline) -> Option<Outcome<T>> {
+        spin_until(|| self.is_finished() || deadline.has_passed());
+        self.take()
+            .or_else(|| block_on(deadline, |waker| self.poll_with(waker)))
+    }
+}
+
+impl<T> Future for TaskHandle<T> {
+    type Output = Result<T, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let outcome = self.poll_with(context.waker());
+        outcome.map_or(Poll::Pending, |outcome| {
+            Poll::Ready(outcome.map_err(TaskError::from))
+        })
+    }
+}
+
+impl<T> Drop for TaskHandle<T> {
+    fn drop(&mut self) {
+        if !self.spent {
+            self.cell.release();
+        }
+    }
+}
+
+impl<T> fmt::Debug for TaskHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskHandle")
+            .field("finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Cancels one task. It comes from [`TaskHandle::canceller`], and can be cloned and sent anywhere.
+///
+/// ```
+/// use forkpool::{Executor, TaskError, executors};
+/// use std::time::Duration;
+///
+/// let (pool, timer) = (executors::single(), executors::scheduled(1));
+/// let endless = pool.submit(|| forkpool::sleep(Duration::MAX))?;
+/// let canceller = endless.canceller();
+/// timer.schedule(Duration::from_millis(5), move || canceller.cancel())?;
+/// assert!(matches!(endless.join(), Err(TaskError::Cancelled)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Canceller(Ticket);
+
+impl Canceller {
+    /// As [`TaskHandle::cancel`].
+    pub fn cancel(&self) -> Cancellation {
+        self.0.cancel()
+    }
+}
+
+impl fmt::Debug for Canceller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Canceller").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,117 @@
+//! Running a batch of tasks for all of their results, or for the first success.
+
+use super::cell::Outcome;
+use super::{Completions, Executor, InvokeError, Rejected, Task, TaskError, TaskHandle};
+use crate::clock::Deadline;
+
+/// Cancels what is left in it, however the call ends.
+struct Batch<T>(Vec<TaskHandle<T>>);
+
+impl<T> Batch<T> {
+    /// From the back, so that a worker that is freed finds nothing left to start.
+    fn cancel(&self) {
+        for handle in self.0.iter().rev() {
+            handle.cancel();
+        }
+    }
+}
+
+impl<T> Drop for Batch<T> {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+pub(super) fn all<T: Send + 'static>(
+    executor: &impl Executor,
+    tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
+    deadline: Deadline,
+) -> Result<Vec<Result<T, TaskError>>, Rejected> {
+    let mut batch = Batch(Vec::new());
+    for f in tasks {
+        let (task, handle) = Task::with_handle(f);
+        if deadline.has_passed() {
+            handle.cancel();
+        } else {
+            executor.execute_task(task)?;
+        }
+        batch.0.push(handle);
+    }
+    let mut results = Vec::with_capacity(batch.0.len());
+    let mut handles = std::mem::take(&mut batch.0).into_iter();
+    if deadline == Deadline::Never {
+        results.extend(handles.by_ref().map(TaskHandle::join));
+    }
+    while let Some(handle) = handles.next() {
+        match handle.join_by(deadline) {
+            Ok(result) => results.push(result),
+            Err(late) => {
+                batch.0.extend([late].into_iter().chain(handles.by_ref()));
+                batch.cancel();
+                results.extend(batch.0.drain(..).map(TaskHandle::join));
+            }
+        }
+    }
+    Ok(results)
+}
+
+/// Cancels the losers, however the call ends.
+struct Race<T, E> {
+    running: Completions<Result<T, E>>,
+    /// Kept unread, so that a panic which is superseded still reaches the panic handler.
+    last_failure: Option<Outcome<E>>,
+}
+
+impl<T, E> Race<T, E> {
+    fn judge(&mut self, outcome: Outcome<Result<T, E>>) -> Option<T> {
+        self.last_failure = Some(match outcome {
+            Ok(Ok(value)) => return Some(value),
+            Ok(Err(error)) => Ok(error),
+            Err(failure) => Err(failure),
+        });
+        None
+    }
+}
+
+impl<T, E> Drop for Race<T, E> {
+    fn drop(&mut self) {
+        self.running.cancel_all();
+    }
+}
+
+pub(super) fn any<T: Send + 'static, E: Send + 'static>(
+    executor: &impl Executor,
+    tasks: impl IntoIterator<Item: FnOnce() -> Result<T, E> + Send + 'static>,
+    deadline: Deadline,
+) -> Result<T, InvokeError<E>> {
+    let mut race = Race {
+        running: Completions::new(),
+        last_failure: None,
+    };
+    for f in tasks {
+        race.running
+            .submit(executor, f)
+            .map_err(InvokeError::Rejected)?;
+        while let Some((_, outcome)) = race.running.next_resolved() {
+            if let Some(value) = race.judge(outcome) {
+                return Ok(value);
+            }
+        }
+        if deadline.has_passed() {
+            return Err(InvokeError::TimedOut);
+        }
+    }
+    while let Some((_, outcome)) = race.running.next_by(deadline) {
+        if let Some(value) = race.judge(outcome) {
+            return Ok(value);
+        }
+    }
+    if !race.running.is_empty() {
+        return Err(InvokeError::TimedOut);
+    }
+    Err(match race.last_failure.take() {
+        Some(Ok(error)) => InvokeError::Failed(error),
+        Some(Err(failure)) => InvokeError::Task(failure.into()),
+        None => InvokeError::Empty,
+    })
+}

@@ -1,0 +1,215 @@
+//! Tasks, their handles and outcomes, and the [`Executor`] trait that every pool implements.
+//!
+//! A task with a handle lives in a cell that the two share. Whoever takes the closure out of the cell
+//! decides its fate: a worker, a joiner on one of the pool's own threads, or a canceller. If that was
+//! not the queued [`Task`], it stays behind as a tombstone, and the task's [`Home`] is told.
+
+mod body;
+mod cell;
+mod completions;
+mod error;
+mod executor;
+mod handle;
+mod host;
+mod info;
+mod invoke;
+mod ticket;
+mod wait;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use self::body::Once;
+pub(crate) use self::body::{Body, Step, carry_span};
+use self::cell::Cell;
+pub use self::completions::Completions;
+pub use self::error::{InvokeError, Panic, RejectReason, Rejected, TaskError};
+pub use self::executor::Executor;
+pub use self::handle::{Cancellation, Canceller, TaskHandle};
+pub(crate) use self::host::{Hooks, Host};
+pub use self::info::TaskInfo;
+pub(crate) use self::ticket::{Fate, Home, Ticket};
+pub(crate) use self::wait::{block_on, wake};
+
+/// A closure on its way to a worker, or on its way back from a pool that did not run it.
+///
+/// [`Executor::execute`] and [`Executor::submit`] make one for you. Make it yourself to give it a
+/// priority or a tag, or to submit it in another way. Dropping a task that has not run resolves its
+/// handle with an error.
+///
+/// ```
+/// use forkpool::{Executor, Task, executors};
+///
+/// let (task, handle) = Task::with_handle(|| 6 * 7);
+/// executors::single().execute_task(task.tagged("answer"))?;
+/// assert_eq!(handle.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Task(Kind);
+
+enum Kind {
+    Plain(Box<dyn FnOnce() + Send>),
+    Shared(Claim),
+}
+
+/// The right to run a cell. Dropping it unused resolves the handle.
+struct Claim(Option<Ticket>);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Some(ticket) = &self.0 {
+            ticket.abandon(None);
+        }
+    }
+}
+
+/// What came of running a task.
+#[derive(Debug)]
+pub(crate) enum Ran {
+    /// It returned or panicked.
+    Completed,
+    /// It is a tombstone, or was cancelled before it had a home.
+    Skipped,
+    /// It is periodic, and wants to run again at this time.
+    Again(Task, Instant),
+}
+
+impl Task {
+    /// A task without a handle. If it panics, the panic goes to its pool's panic handler.
+    pub fn new(f: impl FnOnce() + Send + 'static) -> Self {
+        Self(Kind::Plain(body::boxed(f)))
+    }
+
+    /// A task, and the handle to its result.
+    pub fn with_handle<T: Send + 'static>(
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> (Self, TaskHandle<T>) {
+        let span = carry_span();
+        Self::from_body(Once(move || span.in_scope(f)), None)
+    }
+
+    pub(crate) fn from_body<B: Body>(
+        body: B,
+        due: Option<Instant>,
+    ) -> (Self, TaskHandle<B::Output>) {
+        let cell = Arc::new(Cell::new(body, due));
+        let task = Self::claiming(Ticket::new(Arc::clone(&cell) as _));
+        (task, TaskHandle::new(cell))
+    }
+
+    pub(crate) fn delayed<T: Send + 'static>(
+        f: impl FnOnce() -> T + Send + 'static,
+        due: Instant,
+    ) -> (Self, TaskHandle<T>) {
+        let span = carry_span();
+        Self::from_body(Once(move || span.in_scope(f)), Some(due))
+    }
+
+    fn claiming(ticket: Ticket) -> Self {
+        Self(Kind::Shared(Claim(Some(ticket))))
+    }
+
+    /// Sets the priority, which is 0 by default. The lowest number leaves a
+    /// [priority queue](crate::Queue::priority) first. Other queues ignore it.
+    #[must_use]
+    pub fn prioritized(self, priority: i64) -> Self {
+        let (task, ticket) = self.ticketed();
+        ticket.set_info(ticket.info().with_priority(priority));
+        task
+    }
+
+    /// Attaches a value, such as a name or a request id, for hooks, queue snapshots and queue orders to
+    /// [read](TaskInfo::tag). It replaces an earlier tag.
+    #[must_use]
+    pub fn tagged(self, tag: impl Any + Send + Sync) -> Self {
+        let (task, ticket) = self.ticketed();
+        ticket.set_info(ticket.info().with_tag(Arc::new(tag)));
+        task
+    }
+
+    /// The task's priority and tag.
+    pub fn info(&self) -> TaskInfo {
+        self.ticket().map(Ticket::info).unwrap_or_default()
+    }
+
+    /// Runs the task on this thread, unless it was cancelled. A panic goes to its handle, or else is
+    /// printed: it never unwinds into the caller. A periodic task runs once.
+    pub fn run(self) {
+        Host::with_none(|host| self.run_on(host));
+    }
+
+    /// Runs the task in a cancellation context of its own, within the current region. Never unwinds.
+    #[inline]
+    pub(crate) fn run_on(self, host: &Host<'_>) -> Ran {
+        match self.0 {
+            Kind::Plain(f) => {
+                host.run_plain(f);
+                Ran::Completed
+            }
+            Kind::Shared(mut claim) => claim
+                .0
+                .take()
+                .map_or(Ran::Skipped, |ticket| ticket.run(host)),
+        }
+    }
+
+    /// Drops the closure and resolves the handle. Returns `false` for a tombstone. Never unwinds.
+    pub(crate) fn abandon(self, fate: Fate) -> bool {
+        match self.0 {
+            Kind::Plain(f) => {
+                crate::unwind::discard(f);
+                true
+            }
+            Kind::Shared(mut claim) => claim
+                .0
+                .take()
+                .is_some_and(|ticket| ticket.abandon(Some(fate))),
+        }
+    }
+
+    /// Tells the task where it is queued. Returns `false`, and does nothing, if it is already
+    /// cancelled. Runs no user code, so it may be called under a lock.
+    #[inline]
+    pub(crate) fn attach<H: Home>(&self, home: &Weak<H>) -> bool {
+        self.ticket()
+            .is_none_or(|ticket| ticket.attach(Weak::clone(home) as _))
+    }
+
+    /// Undoes `attach`, and sets what the handle yields if the task is then dropped. Returns `false` for
+    /// a tombstone. Runs no user code.
+    pub(crate) fn detach(&self, fate: Fate) -> bool {
+        self.ticket().is_none_or(|ticket| ticket.detach(fate))
+    }
+
+    /// The cell, which a task that has no handle, priority or tag does without.
+    #[inline]
+    pub(crate) fn ticket(&self) -> Option<&Ticket> {
+        match &self.0 {
+            Kind::Plain(_) => None,
+            Kind::Shared(claim) => claim.0.as_ref(),
+        }
+    }
+
+    /// Gives the task a cell if it has none.
+    pub(crate) fn ticketed(self) -> (Self, Ticket) {
+        let task = match self.0 {
+            Kind::Plain(f) => Self::from_body(Once(f), None).0,
+            shared @ Kind::Shared(_) => Self(shared),
+        };
+        let ticket = task
+            .ticket()
+            .expect("a claim is spent only with its task")
+            .clone();
+        (task, ticket)
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
+    }
+}
+
+const _: () = assert!(size_of::<Task>() <= 3 * size_of::<usize>());

@@ -1,0 +1,153 @@
+//! How a pool and the cells of its queued tasks see each other.
+
+use std::ptr;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+use std::time::Instant;
+
+use super::{Cancellation, Host, Ran, Task, TaskError, TaskInfo};
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
+
+/// The pool in which a task is queued. No lock is held during these calls.
+pub(crate) trait Home: Send + Sync + 'static {
+    /// The closure of an attached task was taken, by `cancel` or [`Ticket::run_inline`]. Called once
+    /// for each tombstone, though a worker may have skipped it already.
+    fn withdraw(&self, ticket: &Ticket);
+
+    /// Somebody is about to wait for this unstarted task without a time-out. If that is one of the
+    /// pool's own workers, this is the moment to [`Ticket::run_inline`].
+    fn joined(&self, ticket: &Ticket);
+
+    /// Somebody is about to block without a time-out. A worker may instead run other jobs until `ready`
+    /// holds. While it does not, `ready` keeps the waker, which is woken when it might.
+    fn help(&self, _ready: &dyn Fn(&Waker) -> bool) {}
+}
+
+/// Why a task will never run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Cancelled,
+    Discarded,
+    ShutDown,
+    NoThread,
+}
+
+impl From<Fate> for TaskError {
+    fn from(fate: Fate) -> Self {
+        match fate {
+            Fate::Cancelled => Self::Cancelled,
+            Fate::Discarded => Self::Discarded,
+            Fate::ShutDown => Self::ShutDown,
+            Fate::NoThread => Self::NoThread,
+        }
+    }
+}
+
+/// Who runs a cell.
+#[derive(Clone, Copy)]
+pub(super) enum Runner<'a> {
+    Queued,
+    Joiner(&'a Ticket),
+}
+
+/// The end of a run, for a caller that holds the ticket.
+pub(super) enum Ending {
+    Completed,
+    Skipped,
+    Again(Instant),
+}
+
+/// A cell, whatever its closure and result.
+pub(super) trait Erased: Send + Sync {
+    fn run(&self, host: &Host<'_>, runner: Runner<'_>) -> Ending;
+    fn cancel(&self, ticket: &Ticket) -> Cancellation;
+    fn abandon(&self, fate: Option<Fate>) -> bool;
+    fn attach(&self, home: Weak<dyn Home>) -> bool;
+    fn detach(&self, fate: Fate) -> bool;
+    fn home(&self) -> Option<Arc<dyn Home>>;
+    fn info(&self) -> TaskInfo;
+    fn set_info(&self, info: TaskInfo);
+    fn due(&self) -> Option<Instant>;
+    fn repeats(&self) -> bool;
+    fn has_waiting_body(&self) -> bool;
+    fn listed(&self) -> &AtomicBool;
+}
+
+/// A reference to a task's cell. Dropping one runs no user code, and nor does dropping a tombstone.
+#[derive(Clone)]
+pub(crate) struct Ticket(Arc<dyn Erased>);
+
+impl Ticket {
+    pub(super) fn new(cell: Arc<dyn Erased>) -> Self {
+        Self(cell)
+    }
+
+    pub(super) fn run(self, host: &Host<'_>) -> Ran {
+        match self.0.run(host, Runner::Queued) {
+            Ending::Completed => Ran::Completed,
+            Ending::Skipped => Ran::Skipped,
+            Ending::Again(due) => Ran::Again(Task::claiming(self), due),
+        }
+    }
+
+    /// Runs the task here, if it is attached, unstarted and not periodic, and says whether it did.
+    pub(crate) fn run_inline(&self, host: &Host<'_>) -> bool {
+        !self.repeats() && matches!(self.0.run(host, Runner::Joiner(self)), Ending::Completed)
+    }
+
+    pub(super) fn cancel(&self) -> Cancellation {
+        self.0.cancel(self)
+    }
+
+    pub(super) fn abandon(&self, fate: Option<Fate>) -> bool {
+        self.0.abandon(fate)
+    }
+
+    pub(super) fn attach(&self, home: Weak<dyn Home>) -> bool {
+        self.0.attach(home)
+    }
+
+    pub(super) fn detach(&self, fate: Fate) -> bool {
+        self.0.detach(fate)
+    }
+
+    pub(super) fn home(&self) -> Option<Arc<dyn Home>> {
+        self.0.home()
+    }
+
+    pub(crate) fn info(&self) -> TaskInfo {
+        self.0.info()
+    }
+
+    pub(super) fn set_info(&self, info: TaskInfo) {
+        self.0.set_info(info);
+    }
+
+    /// When the next run is due, if the task is scheduled and waits for it.
+    pub(crate) fn due(&self) -> Option<Instant> {
+        self.0.due()
+    }
+
+    pub(crate) fn repeats(&self) -> bool {
+        self.0.repeats()
+    }
+
+    pub(super) fn is_unstarted(&self) -> bool {
+        self.0.has_waiting_body()
+    }
+
+    /// Whether the task counts as queued. The mark is the queue's own, guarded by its lock.
+    pub(crate) fn is_listed(&self) -> bool {
+        self.0.listed().load(Relaxed)
+    }
+
+    pub(crate) fn set_listed(&self, listed: bool) {
+        self.0.listed().store(listed, Relaxed);
+    }
+
+    pub(crate) fn is_for(&self, task: &Task) -> bool {
+        let same = |other: &Self| ptr::addr_eq(Arc::as_ptr(&self.0), Arc::as_ptr(&other.0));
+        task.ticket().is_some_and(same)
+    }
+}
