@@ -5,6 +5,7 @@
 
 mod clock;
 mod context;
+mod executor;
 mod process;
 mod stats;
 mod sync;
@@ -13,6 +14,10 @@ mod unwind;
 mod workers;
 
 pub use context::{Cancelled, is_cancelled, sleep};
+pub use executor::{
+    Queue, QueueOrder, Rejection, Settings, SettingsError, ThreadPoolExecutor,
+    ThreadPoolExecutorBuilder,
+};
 pub use stats::{RunState, Stats};
 pub use task::{
     Cancellation, Canceller, Completions, Executor, InvokeError, Panic, RejectReason, Rejected,

@@ -22,7 +22,7 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use self::body::Once;
-pub(crate) use self::body::{Body, Step, carry_span};
+pub(crate) use self::body::{Body, CarriedSpan, Step, carry_span};
 use self::cell::Cell;
 pub use self::completions::Completions;
 pub use self::error::{InvokeError, Panic, RejectReason, Rejected, TaskError};

@@ -147,7 +147,12 @@ impl Ticket {
     }
 
     pub(crate) fn is_for(&self, task: &Task) -> bool {
-        let same = |other: &Self| ptr::addr_eq(Arc::as_ptr(&self.0), Arc::as_ptr(&other.0));
-        task.ticket().is_some_and(same)
+        task.ticket() == Some(self)
+    }
+}
+
+impl PartialEq for Ticket {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::addr_eq(Arc::as_ptr(&self.0), Arc::as_ptr(&other.0))
     }
 }

@@ -1,0 +1,197 @@
+//! Deciding where a new task goes: to a new thread, to a free worker, into the queue, or back.
+//!
+//! One hold of the lock decides, so a task is never both accepted and refused. It is queued only while
+//! a thread is known to exist, and the last worker does not leave while anything is queued.
+
+use std::io;
+
+use super::intake::{Place, State, has_free_worker};
+use super::queue::Room;
+use super::storage::End;
+use super::{Rejection, ThreadPoolExecutor};
+use crate::clock::Deadline;
+use crate::stats::RunState;
+use crate::task::{Fate, Host, RejectReason, Rejected, Task};
+use crate::workers::Wake;
+
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    place: Place,
+    manner: Manner,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    Ordinary,
+    /// If there is no other way, the head of the queue makes room.
+    Displace,
+    /// A free worker gets the task directly, whatever the queue.
+    Transfer,
+}
+
+/// How often one submission has tried the thread factory in vain.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Failed {
+    Never,
+    BeforeQueueing,
+    AsLastResort,
+}
+
+enum Verdict {
+    /// Start a thread for the task. If that fails, carry on from there.
+    Start(Failed),
+    HandOff,
+    Queue,
+    Displace,
+    /// The only threads are still starting, and may yet fail to.
+    AwaitThread,
+    Refuse(RejectReason),
+}
+
+impl ThreadPoolExecutor {
+    /// Runs the user's order, so it comes before the lock.
+    #[inline]
+    pub(super) fn request(&self, task: &Task, end: End, manner: Manner) -> Request {
+        let rank = match &self.order {
+            Some(order) if end == End::Back => order.rank(&task.info()),
+            _ => i64::MIN,
+        };
+        Request {
+            place: Place { rank, end },
+            manner,
+        }
+    }
+
+    #[inline]
+    fn judge(&self, state: &State, manner: Manner, failed: Failed) -> Verdict {
+        let (roster, intake) = (&state.roster, &state.guarded.backlog);
+        if roster.state() != RunState::Running {
+            return Verdict::Refuse(RejectReason::ShutDown);
+        }
+        let can_grow = roster.threads() < intake.settings.max_threads;
+        let grows_first = roster.threads() < intake.settings.core_threads
+            || self.grow_before_queueing && can_grow && !has_free_worker(state);
+        if grows_first && failed < Failed::BeforeQueueing {
+            return Verdict::Start(Failed::BeforeQueueing);
+        }
+        let direct = intake.room == Room::HandOff || manner == Manner::Transfer;
+        let hand_off = direct && has_free_worker(state) && intake.line.len() == 0;
+        if hand_off || intake.queue_has_room() {
+            match (roster.confirmed(), roster.threads()) {
+                (0, 0) => {}
+                (0, _) => return Verdict::AwaitThread,
+                _ if hand_off => return Verdict::HandOff,
+                _ => return Verdict::Queue,
+            }
+        }
+        if can_grow && failed < Failed::AsLastResort {
+            Verdict::Start(Failed::AsLastResort)
+        } else if manner == Manner::Displace && intake.line.len() > 0 {
+            Verdict::Displace
+        } else if can_grow {
+            Verdict::Refuse(RejectReason::NoThread)
+        } else {
+            Verdict::Refuse(RejectReason::Full)
+        }
+    }
+
+    /// Offers a task to the pool, without the rejection policy and without counting a refusal.
+    pub(super) fn admit(&self, mut task: Task, request: Request) -> Result<(), Rejected> {
+        let (pool, workers) = (&*self.dispatcher, &self.dispatcher.workers);
+        let Some(mut locked) = pool.lock_if_ours() else {
+            return Err(Rejected::new(task, RejectReason::Inherited));
+        };
+        let (mut failed, mut cause): (_, Option<io::Error>) = (Failed::Never, None);
+        let mut displaced = None;
+        let refusal = loop {
+            let verdict = self.judge(&locked, request.manner, failed);
+            let intake = &mut locked.guarded.backlog;
+            match verdict {
+                Verdict::Queue => intake.line.push(task, request.place, workers.weak_source()),
+                Verdict::HandOff => intake.promised.push_back(task),
+                Verdict::Displace => {
+                    let head = intake
+                        .line
+                        .pop()
+                        .filter(|head| head.detach(Fate::Discarded));
+                    displaced = head.and_then(|head| intake.put_out(head, RejectReason::Full));
+                    intake.line.push(task, request.place, workers.weak_source());
+                }
+                // The thread factory can neither wait for itself nor be entered again.
+                Verdict::AwaitThread if workers.is_in_factory() => break RejectReason::NoThread,
+                Verdict::AwaitThread => {
+                    locked = workers.await_change(locked, Deadline::Never);
+                    continue;
+                }
+                Verdict::Start(attempt) => {
+                    failed = attempt;
+                    let recruit = if workers.is_in_factory() {
+                        None
+                    } else {
+                        workers.reserve(&mut locked)
+                    };
+                    if let Some(recruit) = recruit {
+                        locked.guarded.active += 1;
+                        pool.unlock(locked, Wake::NOBODY);
+                        let Err(error) = workers.launch(recruit, Some(task)) else {
+                            return Ok(());
+                        };
+                        task = error.first.expect("a failed start returns its job");
+                        cause = Some(error.cause);
+                        locked = workers.lock();
+                        locked.guarded.active -= 1;
+                    }
+                    continue;
+                }
+                Verdict::Refuse(reason) => break reason,
+            }
+            let wake = workers.summon(&mut locked);
+            pool.unlock(locked, wake);
+            if let Some(head) = displaced {
+                head.abandon(Fate::Discarded);
+            }
+            return Ok(());
+        };
+        pool.unlock(locked, Wake::NOBODY);
+        Err(match refusal {
+            RejectReason::NoThread => Rejected::no_thread(task, cause),
+            reason => Rejected::new(task, reason),
+        })
+    }
+
+    #[inline]
+    pub(super) fn admit_or_reject(&self, task: Task, end: End) -> Result<(), Rejected> {
+        let request = self.request(&task, end, Manner::Ordinary);
+        self.admit(task, request)
+            .or_else(|rejected| self.reject(rejected, request))
+    }
+
+    #[cold]
+    fn reject(&self, rejected: Rejected, request: Request) -> Result<(), Rejected> {
+        self.dispatcher.count_rejection();
+        let saturated = matches!(
+            rejected.reason(),
+            RejectReason::Full | RejectReason::NoThread
+        );
+        match &self.rejection {
+            Rejection::Custom(handler) if rejected.reason() != RejectReason::Inherited => {
+                handler(rejected)
+            }
+            Rejection::CallerRuns if saturated => {
+                rejected
+                    .into_task()
+                    .run_on(&Host::of(&self.dispatcher.workers));
+                Ok(())
+            }
+            Rejection::Discard if saturated => {
+                rejected.into_task().abandon(Fate::Discarded);
+                Ok(())
+            }
+            Rejection::DiscardOldest if saturated => {
+                let manner = Manner::Displace;
+                self.admit(rejected.into_task(), Request { manner, ..request })
+            }
+            _ => Err(rejected),
+        }
+    }
+}

@@ -1,0 +1,337 @@
+//! A source of work whose tasks wait under the roster's lock: all that the executor and the scheduler
+//! have in common.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64 as Counter;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+
+use super::options::Options;
+use crate::clock::{Clock, Deadline};
+use crate::stats::{RunState, Stats};
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::{self, Fate, Home, Hooks, Host, Ran, Task, Ticket};
+use crate::workers::{Growth, Limits, Locked, Shared, Source, Wake, Workers};
+
+/// When a backlog next has a task to give.
+#[derive(Clone, Copy)]
+pub(crate) enum Ready {
+    Now,
+    At(Instant),
+    Never,
+}
+
+/// The waiting tasks of one kind of pool. Methods that take `self` or `shared` are called under the
+/// lock, and run no user code.
+pub(crate) trait Backlog: Sized + Send + 'static {
+    const GROWTH: Growth;
+
+    fn len(&self) -> usize;
+    fn ready(&self) -> Ready;
+    fn take(&mut self, clock: &Clock) -> Option<Task>;
+    /// Every task that no worker has been promised, in order.
+    fn drain(&mut self) -> Vec<Task>;
+    /// Takes back a task that was accepted, and lost its thread.
+    fn restore(pool: &Dispatcher<Self>, task: Task);
+    /// Forgets a task whose closure is gone.
+    fn withdraw(pool: &Dispatcher<Self>, ticket: &Ticket);
+    /// As [`Source::unstaffed`].
+    fn unstaffed(pool: &Dispatcher<Self>);
+
+    /// The submitters that should look at the pool again.
+    fn wakers(_shared: &mut Shared<Ledger<Self>>) -> Vec<Waker> {
+        Vec::new()
+    }
+
+    /// A periodic task has run. Dropping it ends its series.
+    fn repeat(_pool: &Dispatcher<Self>, _task: Task, _due: Instant) {}
+
+    /// Whether a task that is running after shutdown may come back.
+    fn repeats_after_shutdown(&self) -> bool {
+        false
+    }
+
+    /// Holds up a worker that has joined this task until it may run.
+    fn await_turn(_pool: &Dispatcher<Self>, _ticket: &Ticket) {}
+}
+
+pub(crate) struct Ledger<B> {
+    pub(crate) backlog: B,
+    /// Workers that hold a task, and threads that are being started for one.
+    pub(crate) active: usize,
+    completed: u64,
+}
+
+pub(crate) struct Dispatcher<B: Backlog> {
+    pub(crate) workers: Workers<Self>,
+    /// [`Backlog::ready`], in nanoseconds from `epoch`, so that searchers can poll without the lock. It
+    /// is only a hint: a worker looks under the lock before it sleeps.
+    ready_at: CachePadded<AtomicU64>,
+    epoch: Instant,
+    rejected: Counter,
+    hooks: Hooks,
+    on_terminated: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+const NOW: u64 = 0;
+const NEVER: u64 = u64::MAX;
+
+/// What a worker has yet to enter in the ledger. It does so when it comes for its next task, which
+/// makes one lock acquisition a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owed {
+    Nothing,
+    Skipped,
+    Completed,
+}
+
+impl<B: Backlog> Dispatcher<B> {
+    pub(crate) fn new(mut options: Options, limits: Limits, backlog: B) -> Arc<Self> {
+        let hooks = std::mem::take(&mut options.hooks);
+        let on_terminated = options.on_terminated.take();
+        let config = options.into_config(B::GROWTH);
+        let ledger = Ledger {
+            backlog,
+            active: 0,
+            completed: 0,
+        };
+        Arc::new_cyclic(|pool| Self {
+            ready_at: CachePadded::new(AtomicU64::new(NEVER)),
+            epoch: config.clock.now(),
+            workers: Workers::new(pool.clone(), config, limits, ledger),
+            rejected: Counter::new(0),
+            hooks,
+            on_terminated,
+        })
+    }
+
+    fn nanos(&self, time: Instant) -> u64 {
+        let nanos = time.saturating_duration_since(self.epoch).as_nanos();
+        nanos.min(u128::from(NEVER - 1)) as u64
+    }
+
+    /// The way out of the lock for whoever changed the ledger or the limits.
+    #[inline]
+    pub(crate) fn unlock(&self, mut locked: Locked<'_, Self>, wake: Wake) {
+        let ready_at = match locked.guarded.backlog.ready() {
+            Ready::Now => NOW,
+            Ready::At(due) => self.nanos(due),
+            Ready::Never => NEVER,
+        };
+        if self.ready_at.load(Relaxed) != ready_at {
+            self.ready_at.store(ready_at, Relaxed);
+        }
+        let wakers = B::wakers(&mut locked);
+        drop(locked);
+        self.workers.deliver(wake);
+        wakers.into_iter().for_each(task::wake);
+    }
+
+    /// `None` in a forked child, where the lock may be held for good.
+    #[inline]
+    pub(crate) fn lock_if_ours(&self) -> Option<Locked<'_, Self>> {
+        (!self.workers.is_inherited()).then(|| self.workers.lock())
+    }
+
+    pub(crate) fn is_own_worker(&self) -> bool {
+        self.workers.is_own_thread() && !self.workers.is_in_factory()
+    }
+
+    pub(crate) fn count_rejection(&self) {
+        self.rejected.fetch_add(1, Relaxed);
+    }
+
+    #[inline]
+    fn host(&self) -> Host<'_> {
+        Host::of(&self.workers).with_hooks(&self.hooks)
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let Some(locked) = self.lock_if_ours() else {
+            return Stats::default();
+        };
+        let (lifecycle, ledger) = (self.workers.stats(&locked), &locked.guarded);
+        let active = ledger.active.min(lifecycle.threads);
+        Stats {
+            active,
+            idle: lifecycle.threads - active,
+            queued: ledger.backlog.len(),
+            completed: ledger.completed,
+            rejected: self.rejected.load(Relaxed),
+            ..lifecycle
+        }
+    }
+
+    /// Begins an orderly shutdown. `unwanted` picks the tasks that do not outlive it.
+    pub(crate) fn shutdown(&self, unwanted: impl FnOnce(&mut B) -> Vec<Task>) {
+        let Some(mut locked) = self.lock_if_ours() else {
+            return;
+        };
+        self.workers.shut_down(&mut locked, RunState::ShuttingDown);
+        let unwanted = unwanted(&mut locked.guarded.backlog);
+        self.unlock(locked, Wake::NOBODY);
+        for task in unwanted {
+            task.abandon(Fate::ShutDown);
+        }
+        self.workers.after_shutdown();
+    }
+
+    pub(crate) fn shutdown_now(&self) -> Vec<Task> {
+        let Some(mut locked) = self.lock_if_ours() else {
+            return Vec::new();
+        };
+        self.workers.shut_down(&mut locked, RunState::Stopping);
+        let unstarted = locked.guarded.backlog.drain();
+        self.unlock(locked, Wake::NOBODY);
+        self.workers.after_shutdown();
+        unstarted
+    }
+
+    pub(crate) fn await_termination(&self, timeout: Duration) -> bool {
+        self.workers.await_termination(Deadline::after(timeout))
+    }
+
+    pub(crate) fn await_idle(&self, timeout: Duration) -> bool {
+        self.workers.await_idle(Deadline::after(timeout))
+    }
+
+    #[inline]
+    fn settle(&self, owed: &Cell<Owed>) -> Locked<'_, Self> {
+        let mut locked = self.workers.lock();
+        let owed = owed.replace(Owed::Nothing);
+        locked.guarded.active -= usize::from(owed != Owed::Nothing);
+        locked.guarded.completed += u64::from(owed == Owed::Completed);
+        locked
+    }
+
+    #[inline]
+    fn may_have_work(&self) -> bool {
+        match self.ready_at.load(Relaxed) {
+            NOW => true,
+            NEVER => false,
+            due => due <= self.nanos(self.workers.clock().now()),
+        }
+    }
+}
+
+impl<B: Backlog> Source for Dispatcher<B> {
+    type Job = Task;
+    type Local = Cell<Owed>;
+    type Guarded = Ledger<B>;
+
+    fn workers(&self) -> &Workers<Self> {
+        &self.workers
+    }
+
+    fn attend(self: &Arc<Self>, _slot: usize, work: impl FnOnce(&Cell<Owed>)) {
+        self.host().enter(None, || work(&Cell::new(Owed::Nothing)));
+    }
+
+    #[inline]
+    fn find(&self, owed: &Cell<Owed>) -> Option<Task> {
+        if owed.get() == Owed::Nothing && !self.may_have_work() {
+            return None;
+        }
+        let mut locked = self.settle(owed);
+        let task = locked.guarded.backlog.take(self.workers.clock());
+        locked.guarded.active += usize::from(task.is_some());
+        self.unlock(locked, Wake::NOBODY);
+        task
+    }
+
+    #[inline]
+    fn run(&self, owed: &Cell<Owed>, task: Task) {
+        owed.set(match task.run_on(&self.host()) {
+            Ran::Skipped => Owed::Skipped,
+            Ran::Completed => Owed::Completed,
+            Ran::Again(task, due) => {
+                B::repeat(self, task, due);
+                Owed::Completed
+            }
+        });
+    }
+
+    fn pause(&self, owed: &Cell<Owed>) {
+        if owed.get() != Owed::Nothing {
+            self.unlock(self.settle(owed), Wake::NOBODY);
+        }
+    }
+
+    fn has_work(&self, ledger: &Ledger<B>) -> bool {
+        match ledger.backlog.ready() {
+            Ready::Now => true,
+            Ready::At(due) => due <= self.workers.clock().now(),
+            Ready::Never => false,
+        }
+    }
+
+    fn expects_work(&self, ledger: &Ledger<B>) -> bool {
+        ledger.active > 0 && ledger.backlog.repeats_after_shutdown()
+    }
+
+    fn next_due(&self, ledger: &Ledger<B>) -> Option<Instant> {
+        match ledger.backlog.ready() {
+            Ready::At(due) => Some(due),
+            Ready::Now | Ready::Never => None,
+        }
+    }
+
+    fn reclaim(&self, task: Task) {
+        B::restore(self, task);
+    }
+
+    fn unstaffed(&self) {
+        B::unstaffed(self);
+    }
+
+    fn terminated(&self) {
+        if let Some(hook) = &self.on_terminated {
+            self.workers.panics().contain(hook);
+        }
+    }
+}
+
+impl<B: Backlog> Home for Dispatcher<B> {
+    fn withdraw(&self, ticket: &Ticket) {
+        B::withdraw(self, ticket);
+    }
+
+    fn joined(&self, ticket: &Ticket) {
+        if self.is_own_worker() && !ticket.repeats() {
+            B::await_turn(self, ticket);
+            if ticket.run_inline(&self.host()) {
+                self.workers.lock().guarded.completed += 1;
+            }
+        }
+    }
+}
+
+/// The methods of `Executor` that are the same for every pool with a `dispatcher`.
+macro_rules! dispatcher_methods {
+    () => {
+        fn stats(&self) -> $crate::Stats {
+            self.dispatcher.stats()
+        }
+
+        fn run_state(&self) -> $crate::RunState {
+            self.dispatcher.workers.run_state()
+        }
+
+        fn shutdown_now(&self) -> Vec<$crate::Task> {
+            self.dispatcher.shutdown_now()
+        }
+
+        fn await_termination(&self, timeout: std::time::Duration) -> bool {
+            self.dispatcher.await_termination(timeout)
+        }
+
+        fn await_idle(&self, timeout: std::time::Duration) -> bool {
+            self.dispatcher.await_idle(timeout)
+        }
+    };
+}
+pub(crate) use dispatcher_methods;

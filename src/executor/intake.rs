@@ -1,0 +1,220 @@
+//! What an executor keeps under its lock: its queue, its settings, and the submitters that wait.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::task::Waker;
+
+use super::Settings;
+use super::dispatcher::{Backlog, Dispatcher, Ledger, Ready};
+use super::line::{Line, is_tombstone};
+use super::queue::{Queue, Room};
+use super::storage::{End, Fifo, Ranked, Storage};
+use crate::clock::Clock;
+use crate::stats::RunState;
+use crate::task::{Fate, RejectReason, Task, TaskInfo, Ticket};
+use crate::workers::{Growth, Shared, Wake};
+
+pub(super) type State = Shared<Ledger<Intake>>;
+
+/// Where in the queue a task belongs.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) rank: i64,
+    pub(super) end: End,
+}
+
+pub(super) enum Order {
+    Arrival(Fifo),
+    Rank(Ranked<i64>),
+}
+
+impl Storage for Order {
+    type Place = Place;
+
+    #[inline]
+    fn push(&mut self, task: Task, place: Place) {
+        match self {
+            Self::Arrival(tasks) => tasks.push(task, place.end),
+            Self::Rank(tasks) => tasks.push(task, (place.rank, place.end)),
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Task> {
+        match self {
+            Self::Arrival(tasks) => tasks.pop(),
+            Self::Rank(tasks) => tasks.pop(),
+        }
+    }
+
+    fn extract(&mut self, chosen: impl FnMut(&Task) -> bool) -> Vec<Task> {
+        match self {
+            Self::Arrival(tasks) => tasks.extract(chosen),
+            Self::Rank(tasks) => tasks.extract(chosen),
+        }
+    }
+}
+
+/// A submitter that waits for a worker to take its task.
+pub(super) struct Transfer {
+    pub(super) ticket: Ticket,
+    pub(super) waker: Option<Waker>,
+    /// The task, if the pool has put it out of the queue.
+    pub(super) returned: Option<(Task, RejectReason)>,
+}
+
+pub(super) struct Intake {
+    pub(super) line: Line<Order>,
+    /// Tasks that were handed off, each on the strength of a free worker. They are taken first.
+    pub(super) promised: VecDeque<Task>,
+    pub(super) room: Room,
+    pub(super) settings: Settings,
+    /// Submitters that wait for room, by the turn that they drew.
+    pub(super) blocked: BTreeMap<u64, Waker>,
+    pub(super) turns: u64,
+    pub(super) transfers: Vec<Transfer>,
+    /// The pool's own workers that are in a submission which waits without a time-out.
+    pub(super) stalled: usize,
+}
+
+impl Intake {
+    pub(super) fn new(queue: &Queue, settings: Settings) -> Self {
+        Self {
+            line: Line::new(match queue.order {
+                None => Order::Arrival(Fifo::default()),
+                Some(_) => Order::Rank(Ranked::new()),
+            }),
+            promised: VecDeque::new(),
+            room: queue.room,
+            settings,
+            blocked: BTreeMap::new(),
+            turns: 0,
+            transfers: Vec::new(),
+            stalled: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn queue_has_room(&self) -> bool {
+        matches!(self.room, Room::For(capacity) if self.line.len() < capacity)
+    }
+
+    pub(super) fn snapshot(&self) -> Vec<TaskInfo> {
+        let tasks: Vec<&Task> = match self.line.storage() {
+            Order::Arrival(tasks) => tasks.iter().collect(),
+            Order::Rank(tasks) => tasks.sorted().collect(),
+        };
+        tasks
+            .into_iter()
+            .filter(|task| !is_tombstone(task))
+            .map(Task::info)
+            .collect()
+    }
+
+    /// Gives a task that was put out of the queue to its submitter, if that is still in `transfer`.
+    /// Otherwise it is the caller's.
+    pub(super) fn put_out(&mut self, task: Task, reason: RejectReason) -> Option<Task> {
+        match self
+            .transfers
+            .iter_mut()
+            .find(|transfer| transfer.ticket.is_for(&task))
+        {
+            Some(transfer) => {
+                transfer.returned = Some((task, reason));
+                None
+            }
+            None => Some(task),
+        }
+    }
+}
+
+/// Whether some worker has no task, and none waits that it will take. A worker counts from the moment
+/// that it stops being active, whether or not it has parked.
+pub(super) fn has_free_worker(state: &State) -> bool {
+    let (ledger, intake) = (&state.guarded, &state.guarded.backlog);
+    let staying = state.roster.threads().min(intake.settings.max_threads);
+    staying > ledger.active + intake.promised.len() + intake.line.len()
+}
+
+#[cold]
+fn wake_submitters(state: &mut State) -> Vec<Waker> {
+    let closed = state.roster.state() != RunState::Running;
+    let can_hand_off = state.guarded.backlog.room == Room::HandOff && has_free_worker(state);
+    let can_grow = state.roster.threads() < state.guarded.backlog.settings.max_threads;
+    let intake = &mut state.guarded.backlog;
+    let mut wakers = Vec::new();
+    if closed {
+        wakers.extend(mem::take(&mut intake.blocked).into_values());
+    } else if intake.queue_has_room() || can_hand_off || can_grow {
+        // One is enough: whatever it then does, it passes through here again.
+        wakers.extend(intake.blocked.pop_first().map(|(_, waker)| waker));
+    }
+    let decided = intake
+        .transfers
+        .iter_mut()
+        .filter(|transfer| closed || !transfer.ticket.is_listed());
+    wakers.extend(decided.filter_map(|transfer| transfer.waker.take()));
+    wakers
+}
+
+impl Backlog for Intake {
+    const GROWTH: Growth = Growth::BySource;
+
+    fn len(&self) -> usize {
+        self.line.len()
+    }
+
+    #[inline]
+    fn ready(&self) -> Ready {
+        if self.line.len() + self.promised.len() > 0 {
+            Ready::Now
+        } else {
+            Ready::Never
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, _: &Clock) -> Option<Task> {
+        self.promised.pop_front().or_else(|| self.line.pop())
+    }
+
+    fn drain(&mut self) -> Vec<Task> {
+        let tasks = self.line.drain(Fate::ShutDown).into_iter();
+        tasks
+            .filter_map(|task| self.put_out(task, RejectReason::ShutDown))
+            .collect()
+    }
+
+    fn restore(pool: &Dispatcher<Self>, task: Task) {
+        let mut locked = pool.workers.lock();
+        locked.guarded.active -= 1;
+        locked.guarded.backlog.promised.push_back(task);
+        let wake = pool.workers.summon(&mut locked);
+        pool.unlock(locked, wake);
+    }
+
+    fn withdraw(pool: &Dispatcher<Self>, ticket: &Ticket) {
+        let mut locked = pool.workers.lock();
+        let _swept = locked.guarded.backlog.line.withdraw(ticket);
+        let closing = locked.roster.state() != RunState::Running;
+        pool.unlock(locked, Wake::NOBODY);
+        if closing {
+            pool.workers.reconsider();
+        }
+    }
+
+    /// The tasks were accepted, so the thread that found the pool deserted runs them.
+    fn unstaffed(pool: &Dispatcher<Self>) {
+        pool.workers.stand_in();
+    }
+
+    #[inline]
+    fn wakers(state: &mut State) -> Vec<Waker> {
+        let intake = &state.guarded.backlog;
+        if intake.blocked.is_empty() && intake.transfers.is_empty() {
+            Vec::new()
+        } else {
+            wake_submitters(state)
+        }
+    }
+}

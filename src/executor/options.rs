@@ -1,0 +1,124 @@
+//! The thread factory and hooks, which the executor's and the scheduler's builders share.
+
+use std::sync::Arc;
+
+use crate::clock::Clock;
+use crate::task::Hooks;
+use crate::unwind::{PanicHandler, PanicSink};
+use crate::workers::{Config, Drain, Growth, MAX_THREADS, Spawner, ThreadHook};
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) thread_name: Option<Box<dyn Fn(usize) -> Option<String> + Send + Sync>>,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) spawner: Option<Spawner>,
+    pub(crate) on_start: Option<ThreadHook>,
+    pub(crate) on_exit: Option<ThreadHook>,
+    pub(crate) on_panic: Option<PanicHandler>,
+    pub(crate) on_terminated: Option<Box<dyn Fn() + Send + Sync>>,
+    pub(crate) hooks: Hooks,
+    pub(crate) clock: Clock,
+}
+
+impl Options {
+    pub(super) fn into_config(self, growth: Growth) -> Config {
+        let plain = Config::new(MAX_THREADS, growth, Drain::OneByOne);
+        Config {
+            spawner: self.spawner.or(plain.spawner),
+            thread_name: self.thread_name.unwrap_or(plain.thread_name),
+            stack_size: self.stack_size,
+            on_start: self.on_start,
+            on_exit: self.on_exit,
+            panics: Arc::new(PanicSink::new(self.on_panic)),
+            clock: self.clock,
+            ..plain
+        }
+    }
+}
+
+/// The setters of a builder that has `options`.
+macro_rules! option_setters {
+    () => {
+        /// Names each thread after its index, which is the lowest that no live worker has.
+        pub fn thread_name(
+            mut self,
+            name: impl Fn(usize) -> String + Send + Sync + 'static,
+        ) -> Self {
+            self.options.thread_name = Some(Box::new(move |index| Some(name(index))));
+            self
+        }
+
+        /// Sets each thread's stack size, in bytes.
+        pub fn stack_size(mut self, bytes: usize) -> Self {
+            self.options.stack_size = Some(bytes);
+            self
+        }
+
+        /// Creates the threads. Each must call [`ThreadBuilder::run`](crate::ThreadBuilder::run).
+        ///
+        /// If `spawn` fails or panics, the pool makes do with the threads that it has and tries again when
+        /// it next wants one. With none at all, it refuses tasks.
+        pub fn spawn_handler(
+            mut self,
+            spawn: impl Fn(
+                $crate::ThreadBuilder,
+            ) -> std::io::Result<$crate::sync::thread::JoinHandle<()>>
+            + Send
+            + Sync
+            + 'static,
+        ) -> Self {
+            self.options.spawner = Some(Box::new(spawn));
+            self
+        }
+
+        /// Runs on each new thread, with its index, before any task.
+        pub fn start_handler(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+            self.options.on_start = Some(Box::new(hook));
+            self
+        }
+
+        /// Runs on each thread, with its index, as it leaves the pool.
+        pub fn exit_handler(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+            self.options.on_exit = Some(Box::new(hook));
+            self
+        }
+
+        /// Receives each panic that has nowhere else to go: those of hooks, of tasks without a handle, of
+        /// tasks whose handle is dropped unread, and of periodic tasks. By default they are printed.
+        pub fn panic_handler(
+            mut self,
+            handler: impl Fn(Box<dyn std::any::Any + Send>) + Send + Sync + 'static,
+        ) -> Self {
+            self.options.on_panic = Some(Box::new(handler));
+            self
+        }
+
+        /// Runs on the worker before each task. The task runs even if the hook panics.
+        pub fn before_task(
+            mut self,
+            hook: impl Fn(&$crate::TaskInfo) + Send + Sync + 'static,
+        ) -> Self {
+            self.options.hooks.before = Some(Box::new(hook));
+            self
+        }
+
+        /// Runs on the worker after each task, with its panic if it had one, before its handle resolves.
+        pub fn after_task(
+            mut self,
+            hook: impl Fn(&$crate::TaskInfo, Option<&(dyn std::any::Any + Send)>)
+            + Send
+            + Sync
+            + 'static,
+        ) -> Self {
+            self.options.hooks.after = Some(Box::new(hook));
+            self
+        }
+
+        /// Runs once, after shutdown, when the last worker has left and before the pool counts as terminated.
+        pub fn terminated_handler(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+            self.options.on_terminated = Some(Box::new(hook));
+            self
+        }
+    };
+}
+pub(crate) use option_setters;
