@@ -6,7 +6,9 @@
 mod clock;
 mod context;
 mod executor;
+pub mod executors;
 mod process;
+mod schedule;
 mod stats;
 mod sync;
 mod task;
@@ -17,6 +19,9 @@ pub use context::{Cancelled, is_cancelled, sleep};
 pub use executor::{
     Queue, QueueOrder, Rejection, Settings, SettingsError, ThreadPoolExecutor,
     ThreadPoolExecutorBuilder,
+};
+pub use schedule::{
+    AfterShutdown, MissedRuns, Periodic, ScheduledExecutor, ScheduledExecutorBuilder,
 };
 pub use stats::{RunState, Stats};
 pub use task::{

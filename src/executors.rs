@@ -1,0 +1,99 @@
+//! Ready-made pools, as in Java's `Executors`. Each has a builder for finer control.
+//!
+//! | Preset | Threads | Queue | For |
+//! |---|---|---|---|
+//! | [`fixed`] | up to `n`, which stay | unbounded | a steady load |
+//! | [`single`] | one | unbounded | tasks that must run in order |
+//! | [`cached`] | one for each running task | none | bursts of short or blocking tasks |
+//! | [`scheduled`] | up to `n`, which stay | by due time | delayed and periodic tasks |
+
+use std::time::Duration;
+
+use crate::executor::{Queue, ThreadPoolExecutor, check_size};
+use crate::schedule::ScheduledExecutor;
+use crate::workers::MAX_THREADS;
+
+/// A pool of `threads` threads with an unbounded queue. They start as tasks arrive, and stay.
+///
+/// # Panics
+/// If `threads` is 0, or more than 32,767.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+///
+/// assert_eq!(executors::fixed(4).submit(|| 6 * 7)?.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+#[track_caller]
+pub fn fixed(threads: usize) -> ThreadPoolExecutor {
+    let builder = ThreadPoolExecutor::builder().core_threads(threads);
+    or_panic(
+        check_size("threads", threads).and_then(|()| builder.keep_alive(Duration::ZERO).build()),
+    )
+}
+
+/// One thread that runs its tasks in order, even if some of them panic. Its settings cannot be changed.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+///
+/// let (pool, (log, lines)) = (executors::single(), std::sync::mpsc::channel());
+/// for n in 0..3 {
+///     let log = log.clone();
+///     pool.execute(move || log.send(n).unwrap())?;
+/// }
+/// assert!(lines.iter().take(3).eq(0..3));
+/// # Ok::<(), forkpool::Rejected>(())
+/// ```
+#[must_use]
+pub fn single() -> ThreadPoolExecutor {
+    fixed(1).frozen()
+}
+
+/// A pool that never queues: a task takes a free thread or starts a new one, up to 32,767. A thread
+/// retires after a minute without work.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+/// use std::sync::{Arc, Barrier};
+///
+/// let (pool, everyone) = (executors::cached(), Arc::new(Barrier::new(8)));
+/// for everyone in vec![everyone; 8] {
+///     pool.execute(move || drop(everyone.wait()))?;
+/// }
+/// # Ok::<(), forkpool::Rejected>(())
+/// ```
+#[must_use]
+pub fn cached() -> ThreadPoolExecutor {
+    let builder = ThreadPoolExecutor::builder()
+        .core_threads(0)
+        .max_threads(MAX_THREADS);
+    or_panic(builder.queue(Queue::synchronous()).build())
+}
+
+/// A scheduler with `threads` threads. They start as tasks are scheduled, and stay.
+///
+/// # Panics
+/// If `threads` is 0, or more than 32,767.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let timer = forkpool::executors::scheduled(1);
+/// assert_eq!(timer.schedule(Duration::from_millis(5), || 42)?.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+#[track_caller]
+pub fn scheduled(threads: usize) -> ScheduledExecutor {
+    or_panic(ScheduledExecutor::builder().threads(threads).build())
+}
+
+#[track_caller]
+fn or_panic<P>(built: Result<P, impl std::error::Error>) -> P {
+    match built {
+        Ok(pool) => pool,
+        Err(error) => panic!("{error}"),
+    }
+}

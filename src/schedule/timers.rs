@@ -1,0 +1,187 @@
+//! What a scheduler keeps under its lock: its tasks, by the time at which they are due.
+//!
+//! One idle worker sleeps until the first of them and does not retire. Whoever queues an earlier one
+//! has that worker think again.
+
+use std::io;
+use std::time::Instant;
+
+use super::AfterShutdown;
+use crate::clock::{Clock, Deadline};
+use crate::executor::{Backlog, Dispatcher, End, Line, Ranked, Ready, is_tombstone};
+use crate::stats::RunState;
+use crate::task::{Fate, RejectReason, Rejected, Task, Ticket};
+use crate::unwind;
+use crate::workers::{Growth, Locked, Wake};
+
+type Pool = Dispatcher<Timers>;
+
+pub(super) struct Timers {
+    line: Line<Ranked<Instant>>,
+    pub(super) delayed: AfterShutdown,
+    pub(super) periodic: AfterShutdown,
+    /// Workers that have joined a task which is not yet due.
+    joiners: usize,
+}
+
+impl Timers {
+    pub(super) fn new(delayed: AfterShutdown, periodic: AfterShutdown) -> Self {
+        Self {
+            line: Line::new(Ranked::new()),
+            delayed,
+            periodic,
+            joiners: 0,
+        }
+    }
+
+    /// Takes out the tasks that do not outlive a shutdown.
+    pub(super) fn remove_unwanted(&mut self, now: Instant) -> Vec<Task> {
+        let (delayed, periodic) = (self.delayed, self.periodic);
+        self.line
+            .remove(Fate::ShutDown, |task| match task.ticket() {
+                Some(ticket) if ticket.repeats() => periodic == AfterShutdown::Cancel,
+                Some(ticket) => delayed == AfterShutdown::Cancel && ticket.due() > Some(now),
+                None => false,
+            })
+    }
+}
+
+fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) {
+    let home = pool.workers.weak_source();
+    locked
+        .guarded
+        .backlog
+        .line
+        .push(task, (due, End::Back), home);
+    let wake = pool.workers.retime(&mut locked);
+    pool.unlock(locked, wake);
+}
+
+/// Queues a task, but only while a thread is known to exist. Below the pool's size, it starts one first.
+pub(super) fn admit(pool: &Pool, task: Task, due: Instant) -> Result<(), Rejected> {
+    let workers = &pool.workers;
+    let Some(mut locked) = pool.lock_if_ours() else {
+        return Err(Rejected::new(task, RejectReason::Inherited));
+    };
+    let mut started: Option<io::Result<()>> = None;
+    while locked.roster.state() == RunState::Running {
+        // A thread that was started may have retired already, if its keep-alive is very short.
+        let again = locked.roster.threads() == 0 && matches!(started, Some(Ok(())));
+        let wanted = (started.is_none() || again) && !workers.is_in_factory();
+        if let Some(recruit) = wanted.then(|| workers.reserve(&mut locked)).flatten() {
+            drop(locked);
+            started = Some(workers.launch(recruit, None).map_err(|error| error.cause));
+            locked = workers.lock();
+        } else if locked.roster.confirmed() > 0 {
+            enqueue(pool, locked, task, due);
+            return Ok(());
+        } else if locked.roster.threads() > 0 && !workers.is_in_factory() {
+            locked = workers.await_change(locked, Deadline::Never);
+        } else {
+            drop(locked);
+            return Err(Rejected::no_thread(task, started.and_then(Result::err)));
+        }
+    }
+    drop(locked);
+    Err(Rejected::new(task, RejectReason::ShutDown))
+}
+
+impl Backlog for Timers {
+    const GROWTH: Growth = Growth::OnDemand;
+
+    fn len(&self) -> usize {
+        self.line.len()
+    }
+
+    /// It can be a tombstone's time, which costs one wake-up too many.
+    fn ready(&self) -> Ready {
+        self.line
+            .storage()
+            .first()
+            .map_or(Ready::Never, |(&due, _)| Ready::At(due))
+    }
+
+    fn take(&mut self, clock: &Clock) -> Option<Task> {
+        let now = clock.now();
+        self.line.pop_while(|timers| {
+            timers
+                .first()
+                .is_some_and(|(&due, task)| due <= now || is_tombstone(task))
+        })
+    }
+
+    fn drain(&mut self) -> Vec<Task> {
+        self.periodic = AfterShutdown::Cancel;
+        self.line.drain(Fate::ShutDown)
+    }
+
+    /// The scheduler gives its threads no first task, so this is only for completeness.
+    fn restore(pool: &Pool, task: Task) {
+        enqueue(pool, pool.workers.lock(), task, pool.workers.clock().now());
+    }
+
+    fn withdraw(pool: &Pool, ticket: &Ticket) {
+        let mut locked = pool.workers.lock();
+        let timers = &mut locked.guarded.backlog;
+        let _swept = timers.line.withdraw(ticket);
+        let (emptied, joined) = (timers.len() == 0, timers.joiners > 0);
+        // A watcher with nothing to watch may sleep on, unless that keeps it from retiring.
+        let may_retire = emptied && locked.roster.limits().keep == 0;
+        let wake = if may_retire {
+            pool.workers.retime(&mut locked)
+        } else {
+            Wake::NOBODY
+        };
+        let closing = locked.roster.state() != RunState::Running;
+        pool.unlock(locked, wake);
+        if closing || joined {
+            pool.workers.reconsider();
+        }
+    }
+
+    /// Only a spawner that accepts a thread and then never runs it can bring this about.
+    fn unstaffed(pool: &Pool) {
+        let mut locked = pool.workers.lock();
+        if locked.roster.threads() > 0 {
+            return;
+        }
+        let orphans = locked.guarded.backlog.line.drain(Fate::NoThread);
+        pool.unlock(locked, Wake::NOBODY);
+        unwind::warn(format_args!(
+            "no thread is left for {} scheduled tasks",
+            orphans.len()
+        ));
+        for task in orphans {
+            task.abandon(Fate::NoThread);
+        }
+    }
+
+    fn repeat(pool: &Pool, task: Task, due: Instant) {
+        let locked = pool.workers.lock();
+        match (locked.roster.state(), locked.guarded.backlog.periodic) {
+            (RunState::Running, _) | (RunState::ShuttingDown, AfterShutdown::Run) => {
+                enqueue(pool, locked, task, due);
+            }
+            _ => {
+                drop(locked);
+                task.abandon(Fate::ShutDown);
+            }
+        }
+    }
+
+    fn repeats_after_shutdown(&self) -> bool {
+        self.periodic == AfterShutdown::Run
+    }
+
+    fn await_turn(pool: &Pool, ticket: &Ticket) {
+        let Some(due) = ticket.due() else {
+            return;
+        };
+        let mut locked = pool.workers.lock();
+        locked.guarded.backlog.joiners += 1;
+        while ticket.is_listed() && pool.workers.clock().now() < due {
+            locked = pool.workers.await_change(locked, Deadline::At(due));
+        }
+        locked.guarded.backlog.joiners -= 1;
+    }
+}
