@@ -6,11 +6,14 @@
 //! | [`single`] | one | unbounded | tasks that must run in order |
 //! | [`cached`] | one for each running task | none | bursts of short or blocking tasks |
 //! | [`scheduled`] | up to `n`, which stay | by due time | delayed and periodic tasks |
+//! | [`work_stealing`] | up to one for each CPU | one for each thread | recursive and many small tasks |
 
 use std::time::Duration;
 
-use crate::executor::{Queue, ThreadPoolExecutor, check_size};
+use crate::executor::{Queue, ThreadPoolExecutor};
+use crate::forkjoin::{SpawnOrder, ThreadPool, ThreadPoolBuilder};
 use crate::schedule::ScheduledExecutor;
+use crate::settings_error::check_size;
 use crate::workers::MAX_THREADS;
 
 /// A pool of `threads` threads with an unbounded queue. They start as tasks arrive, and stay.
@@ -88,6 +91,47 @@ pub fn cached() -> ThreadPoolExecutor {
 #[track_caller]
 pub fn scheduled(threads: usize) -> ScheduledExecutor {
     or_panic(ScheduledExecutor::builder().threads(threads).build())
+}
+
+/// An elastic fork-join pool of the [default size](ThreadPoolBuilder::num_threads), one worker for each
+/// CPU. Threads start when there is work, take spawned tasks oldest first, and retire after a minute
+/// without any.
+///
+/// # Panics
+/// If a `FORKPOOL_` environment variable is invalid.
+///
+/// ```
+/// use forkpool::{Executor, executors};
+///
+/// let pool = executors::work_stealing();
+/// assert_eq!(pool.submit(|| forkpool::join(|| 1, || 2))?.join()?, (1, 2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+#[track_caller]
+pub fn work_stealing() -> ThreadPool {
+    or_panic(elastic().build())
+}
+
+/// Like [`work_stealing`], with room for `threads` workers.
+///
+/// # Panics
+/// If `threads` is 0 or more than 32,767, or `FORKPOOL_PUBLISHING` is invalid.
+///
+/// ```
+/// assert_eq!(forkpool::executors::work_stealing_with(3).current_num_threads(), 3);
+/// ```
+#[must_use]
+#[track_caller]
+pub fn work_stealing_with(threads: usize) -> ThreadPool {
+    or_panic(check_size("threads", threads));
+    or_panic(elastic().num_threads(threads).build())
+}
+
+fn elastic() -> ThreadPoolBuilder {
+    ThreadPoolBuilder::new()
+        .keep_alive(Duration::from_secs(60))
+        .spawn_order(SpawnOrder::Fifo)
 }
 
 #[track_caller]

@@ -17,8 +17,9 @@ use crate::sync::per_thread;
 
 /// Work that is kept apart: a wait inside a region runs only work from inside it.
 pub(crate) struct Region<'a> {
-    pub(crate) outer: Option<&'a Region<'a>>,
-    pub(crate) cause: Cause,
+    outer: Option<&'a Region<'a>>,
+    outermost: Option<&'a Region<'a>>,
+    cause: Cause,
 }
 
 /// Why a region was opened.
@@ -29,8 +30,32 @@ pub(crate) enum Cause {
 }
 
 impl Region<'_> {
+    /// Runs `f` in a new region, inside the current one.
+    pub(crate) fn open<R>(cause: Cause, f: impl FnOnce() -> R) -> R {
+        Context::with_current(|context| {
+            let outer = context.region;
+            let outermost = outer.map(Region::outermost);
+            let region = Some(&Region {
+                outer,
+                outermost,
+                cause,
+            });
+            Context { region, ..*context }.enter(f)
+        })
+    }
+
+    pub(crate) fn outermost(&self) -> &Region<'_> {
+        self.outermost.unwrap_or(self)
+    }
+
+    /// The innermost region around this one, or this one itself, that the user asked for.
+    pub(crate) fn isolation(&self) -> Option<&Region<'_>> {
+        self.outwards()
+            .find(|region| region.cause == Cause::Isolate)
+    }
+
     /// This region and those around it, innermost first.
-    pub(crate) fn outwards(&self) -> impl Iterator<Item = &Region<'_>> {
+    fn outwards(&self) -> impl Iterator<Item = &Region<'_>> {
         iter::successors(Some(self), |region| region.outer)
     }
 
@@ -66,13 +91,20 @@ impl Context<'_> {
     /// Runs `f` with this as the thread's context.
     #[inline]
     pub(crate) fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
-        struct Restore(ContextRef);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                switch(self.0);
-            }
-        }
         let _restore = Restore(switch(ContextRef::to(self)));
+        f()
+    }
+
+    /// Like `enter`, but free if the thread's context already says the same.
+    #[inline]
+    pub(crate) fn adopt<R>(&self, f: impl FnOnce() -> R) -> R {
+        fn same<A, B>(a: Option<&A>, b: Option<&B>) -> bool {
+            a.map_or(0, |a| ptr::from_ref(a).addr()) == b.map_or(0, |b| ptr::from_ref(b).addr())
+        }
+        let same = Context::with_current(|now| {
+            same(now.region, self.region) && same(now.task, self.task) && same(now.pool, self.pool)
+        });
+        let _restore = (!same).then(|| Restore(switch(ContextRef::to(self))));
         f()
     }
 
@@ -81,6 +113,15 @@ impl Context<'_> {
         // SAFETY: the current context is `EMPTY`, or is borrowed by an `enter` further up this
         // stack, which replaces it before the borrow ends.
         f(unsafe { ContextRef::current().get() })
+    }
+}
+
+struct Restore(ContextRef);
+
+impl Drop for Restore {
+    #[inline]
+    fn drop(&mut self) {
+        switch(self.0);
     }
 }
 

@@ -8,7 +8,8 @@ use super::dispatcher::Dispatcher;
 use super::intake::Intake;
 use super::options::{Options, option_setters};
 use super::queue::Room;
-use super::{Queue, Rejection, Settings, SettingsError, ThreadPoolExecutor, check_size};
+use super::{Queue, Rejection, Settings, ThreadPoolExecutor};
+use crate::settings_error::{SettingsError, check_size};
 
 /// Configures a [`ThreadPoolExecutor`].
 ///

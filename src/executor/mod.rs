@@ -24,8 +24,7 @@ pub(crate) use self::line::{Line, is_tombstone};
 pub(crate) use self::options::{Options, option_setters};
 pub use self::queue::{Queue, QueueOrder};
 pub use self::rejection::Rejection;
-pub(crate) use self::settings::check_size;
-pub use self::settings::{Settings, SettingsError};
+pub use self::settings::Settings;
 pub(crate) use self::storage::{End, Ranked};
 use crate::task::{Executor, Rejected, Task, TaskInfo};
 

@@ -3,7 +3,8 @@
 use std::iter;
 use std::time::Duration;
 
-use super::{Settings, SettingsError, ThreadPoolExecutor};
+use super::{Settings, ThreadPoolExecutor};
+use crate::settings_error::SettingsError;
 use crate::stats::RunState;
 use crate::workers::Wake;
 

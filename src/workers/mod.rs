@@ -34,10 +34,10 @@ use crossbeam_utils::CachePadded;
 
 use self::census::Census;
 pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
-pub(crate) use self::launch::{Recruit, StartError};
+pub(crate) use self::launch::Recruit;
 use self::reaper::Reaper;
 pub(crate) use self::roster::Roster;
-pub(crate) use self::search::Seat;
+pub(crate) use self::search::{Awaited, Seat};
 pub use self::thread_builder::ThreadBuilder;
 pub(crate) use self::wake::Wake;
 use crate::clock::Clock;

@@ -16,6 +16,9 @@ pub(super) enum Woken {
 impl<S: Source> Workers<S> {
     pub(super) fn park(&self, source: &S, seat: &Seat, until: Until<'_>, role: Role) -> Woken {
         let slot = seat.slot;
+        if let Until::Done(awaited) = until {
+            awaited.arm();
+        }
         let mut locked = self.lock();
         // Whoever makes either true takes the lock afterwards, to rouse this worker.
         if until.is_done() || source.has_work_for(slot) {

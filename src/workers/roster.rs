@@ -263,8 +263,9 @@ impl Roster {
         slots.find(|&slot| self.status(slot) == Status::Vacant)
     }
 
-    pub(super) fn grows_on_demand(&self) -> bool {
-        self.growth == Growth::OnDemand
+    /// Not once the pool has closed: an exit hook that spawns would call for successors without end.
+    fn grows_on_demand(&self) -> bool {
+        self.growth == Growth::OnDemand && self.ending == Ending::NotYet
     }
 
     pub(super) fn can_summon(&self) -> bool {

@@ -63,6 +63,14 @@ fn relax(round: u32) {
     }
 }
 
+/// What a worker waits for inside a job.
+pub(crate) trait Awaited {
+    fn is_done(&self) -> bool;
+
+    /// From now on, whoever makes it done must [`rouse`](Workers::rouse) the worker.
+    fn arm(&self);
+}
+
 /// What a searching worker does if there is no job.
 #[derive(Clone, Copy)]
 pub(super) enum Until<'a> {
@@ -70,8 +78,8 @@ pub(super) enum Until<'a> {
     Retirement,
     /// It leaves: the thread is only borrowed.
     Drained,
-    /// It parks, until this holds.
-    Done(&'a dyn Fn() -> bool),
+    /// It parks, until this is done.
+    Done(&'a dyn Awaited),
 }
 
 impl Until<'_> {
@@ -84,7 +92,7 @@ impl Until<'_> {
     }
 
     pub(super) fn is_done(self) -> bool {
-        matches!(self, Self::Done(done) if done())
+        matches!(self, Self::Done(awaited) if awaited.is_done())
     }
 }
 
@@ -120,15 +128,15 @@ impl<S: Source> Workers<S> {
     }
 
     /// For a worker that waits inside a job: searches and parks until there is a job to run meanwhile,
-    /// or `done` holds. Whoever makes it hold must then [`rouse`](Self::rouse) the worker.
+    /// or the wait is over.
     pub(crate) fn next_job(
         &self,
         source: &S,
         local: &S::Local,
         seat: &Seat,
-        done: &dyn Fn() -> bool,
+        awaited: &dyn Awaited,
     ) -> Option<S::Job> {
-        self.search(source, local, seat, Until::Done(done), Role::Bystander)
+        self.search(source, local, seat, Until::Done(awaited), Role::Bystander)
     }
 
     #[inline(never)]

@@ -1,5 +1,6 @@
 //! Getting a worker to come: choosing it under the lock, and calling it outside.
 
+use std::io;
 use std::sync::Arc;
 
 use super::census::Census;
@@ -39,6 +40,26 @@ impl<S: Source> Workers<S> {
     fn summon_now(&self) {
         let wake = self.summon(&mut self.lock());
         self.deliver(wake);
+    }
+
+    /// Starts a searcher if the pool has no thread at all, for a producer that would rather fail than
+    /// stand in.
+    #[inline]
+    pub(crate) fn ensure_staffed(&self) -> io::Result<()> {
+        if !self.census.lacks_searcher() {
+            return Ok(());
+        }
+        let mut locked = self.lock();
+        let wake = if locked.roster.threads() == 0 {
+            self.summon(&mut locked)
+        } else {
+            Wake::NOBODY
+        };
+        drop(locked);
+        match wake.0 {
+            Call::Start(recruit) => self.launch(recruit, None).map_err(|error| error.cause),
+            Call::Nobody | Call::Ring(_) => Ok(()),
+        }
     }
 
     /// Makes sure that work which was published under the lock gets a worker.

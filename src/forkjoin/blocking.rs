@@ -1,0 +1,53 @@
+//! `blocking`: a spare worker stands in for one that is about to block.
+
+use std::cell::Cell;
+
+use super::worker::Worker;
+
+/// Runs `f`, which may block, while a spare worker keeps the pool's parallelism up.
+///
+/// The calling worker's pending work is handed over first. A spare is started only if work waits and no
+/// other worker is free. It steps back when `f` has returned, and retires after the pool's keep-alive,
+/// or after a second if the pool is not elastic. Its [index](crate::current_thread_index) is
+/// [`current_num_threads`](crate::current_num_threads) or more.
+///
+/// At the [cap](crate::ThreadPoolBuilder::max_spare_threads), on a pool that cannot create threads, or
+/// outside a fork-join pool, `f` just runs.
+///
+/// ```
+/// let pool = forkpool::ThreadPoolBuilder::new().num_threads(1).build()?;
+/// let answer = pool.install(|| {
+///     let (sender, receiver) = std::sync::mpsc::channel();
+///     forkpool::spawn(move || sender.send(42).unwrap());
+///     // The pool's only worker waits here, so a spare runs the task.
+///     forkpool::blocking(|| receiver.recv())
+/// });
+/// assert_eq!(answer, Ok(42));
+/// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+/// ```
+pub fn blocking<F, R>(f: F) -> R
+where
+    F: FnOnce() -> R,
+{
+    struct Reset<'a>(&'a Cell<bool>);
+    impl Drop for Reset<'_> {
+        fn drop(&mut self) {
+            self.0.set(false);
+        }
+    }
+
+    Worker::with_current(|worker| {
+        let Some(worker) = worker else { return f() };
+        worker.pause();
+        // One spare is enough, however deeply the calls nest.
+        if worker.is_blocking.replace(true) {
+            return f();
+        }
+        let _reset = Reset(&worker.is_blocking);
+        let spare = worker.registry.workers.block();
+        if spare.is_none() {
+            worker.slot().counters.spares_refused.increment();
+        }
+        f()
+    })
+}

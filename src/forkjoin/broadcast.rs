@@ -1,0 +1,145 @@
+//! Running a closure once on every worker.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::{fmt, iter};
+
+use super::global;
+use super::job::Job;
+use super::registry::Registry;
+use super::spawn::Spawned;
+use super::worker::Worker;
+use crate::context::ContextRef;
+use crate::sync::Mutex;
+
+/// Tells a broadcast closure which worker runs it.
+pub struct BroadcastContext<'a> {
+    index: usize,
+    num_threads: usize,
+    /// Neither `Send` nor `Sync`: the facts hold for one thread only.
+    thread_bound: PhantomData<&'a mut dyn Fn()>,
+}
+
+impl BroadcastContext<'_> {
+    pub(super) fn with<R>(f: impl FnOnce(BroadcastContext<'_>) -> R) -> R {
+        f(Worker::with_current(|worker| {
+            let worker = worker.expect("only workers run jobs");
+            BroadcastContext {
+                index: worker.index(),
+                num_threads: worker.registry.num_threads,
+                thread_bound: PhantomData,
+            }
+        }))
+    }
+
+    /// The worker's index, below [`num_threads`](Self::num_threads).
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// How many workers the broadcast goes to.
+    #[inline]
+    pub fn num_threads(&self) -> usize {
+        self.num_threads
+    }
+}
+
+impl fmt::Debug for BroadcastContext<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BroadcastContext")
+            .field("index", &self.index)
+            .field("num_threads", &self.num_threads)
+            .finish()
+    }
+}
+
+/// Runs `op` once on every worker of the current pool, or of the global pool if called outside one, and
+/// returns the results by worker index.
+///
+/// A worker gets to it when it has run out of local work. An elastic pool starts the threads that it
+/// lacks. The spares of [`blocking`](crate::blocking) take no part.
+///
+/// # Panics
+/// If `op` panics on any worker, the first panic goes on once all have ended.
+///
+/// ```
+/// let indices = forkpool::broadcast(|context| context.index());
+/// assert!(indices.into_iter().eq(0..forkpool::current_num_threads()));
+/// ```
+pub fn broadcast<OP, R>(op: OP) -> Vec<R>
+where
+    OP: Fn(BroadcastContext<'_>) -> R + Sync,
+    R: Send,
+{
+    global::with_current_registry(|registry| registry.broadcast(op))
+}
+
+/// Like [`broadcast`], but does not wait. Panics are handled as in [`spawn`](crate::spawn).
+///
+/// ```
+/// let (sender, receiver) = std::sync::mpsc::channel();
+/// forkpool::spawn_broadcast(move |context| sender.send(context.index()).unwrap());
+/// assert_eq!(receiver.iter().count(), forkpool::current_num_threads());
+/// ```
+pub fn spawn_broadcast<OP>(op: OP)
+where
+    OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
+{
+    global::with_current_registry(|registry| registry.spawn_broadcast(op));
+}
+
+impl Registry {
+    pub(super) fn broadcast<R: Send>(
+        &self,
+        op: impl Fn(BroadcastContext<'_>) -> R + Sync,
+    ) -> Vec<R> {
+        let results: Vec<Mutex<Option<R>>> =
+            (0..self.num_threads).map(|_| Mutex::default()).collect();
+        self.scope(|scope| {
+            scope.spawn_broadcast(|_, context| {
+                let (place, result) = (&results[context.index()], op(context));
+                *place.lock() = Some(result);
+            });
+        });
+        results
+            .iter()
+            .filter_map(|place| place.lock().take())
+            .collect()
+    }
+
+    pub(super) fn spawn_broadcast<F: Fn(BroadcastContext<'_>) + Send + Sync + 'static>(
+        &self,
+        op: F,
+    ) {
+        let _pass = Worker::with_current_in(self, |worker| worker.is_none().then(|| self.enter()));
+        let share = |op: Arc<F>| Job::owned(Spawned(move || BroadcastContext::with(&*op)));
+        // SAFETY: there is no context to keep.
+        unsafe { self.post_to_all(op, None, share) };
+    }
+
+    /// Gives each regular worker a job with a share of `op`.
+    ///
+    /// # Safety
+    /// `context` must stay until the jobs have run.
+    pub(super) unsafe fn post_to_all<F>(
+        &self,
+        op: F,
+        context: Option<ContextRef>,
+        job: impl Fn(Arc<F>) -> Job,
+    ) {
+        Worker::with_current(|worker| worker.map(Worker::flush));
+        for (index, op) in iter::repeat_n(Arc::new(op), self.num_threads).enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.slots
+                    .get_or_create(index)
+                    .mailbox
+                    .post(job(op), context)
+            };
+        }
+        (0..self.num_threads).for_each(|index| self.workers.notify_slot(index));
+    }
+}

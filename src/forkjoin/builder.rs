@@ -1,0 +1,260 @@
+//! The options of a fork-join pool.
+
+use std::any::Any;
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::blueprint::Blueprint;
+use super::error::ThreadPoolBuildError;
+use super::global;
+use super::pool::ThreadPool;
+use super::settings::{Publishing, SpawnOrder};
+use super::spawner::{CustomSpawn, DefaultSpawn, ThreadSpawn};
+use crate::workers::ThreadBuilder;
+
+/// Configures a [`ThreadPool`], or the global pool.
+///
+/// By default a pool starts one thread for each CPU at once, and keeps them, so thread-locals last.
+/// [`keep_alive`](Self::keep_alive) makes it elastic.
+///
+/// ```
+/// let pool = forkpool::ThreadPoolBuilder::new()
+///     .num_threads(4)
+///     .thread_name(|index| format!("render-{index}"))
+///     .build()?;
+/// assert_eq!(pool.install(forkpool::current_num_threads), 4);
+/// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+/// ```
+#[must_use]
+pub struct ThreadPoolBuilder<S = DefaultSpawn> {
+    blueprint: Blueprint,
+    spawner: S,
+}
+
+impl Default for ThreadPoolBuilder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl ThreadPoolBuilder {
+    /// A builder with every option at its default.
+    pub fn new() -> Self {
+        Self {
+            blueprint: Blueprint::default(),
+            spawner: DefaultSpawn,
+        }
+    }
+
+    /// Builds a pool on scoped threads, lends it to `with_pool`, and returns once the threads have ended.
+    ///
+    /// Each thread calls `wrapper`, which may borrow from the caller and must call
+    /// [`ThreadBuilder::run`]. Such a pool has no spares for [`blocking`](crate::blocking).
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build).
+    ///
+    /// ```
+    /// thread_local!(static UNIT: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+    ///
+    /// let unit = 7;
+    /// let seen = forkpool::ThreadPoolBuilder::new().build_scoped(
+    ///     |worker| {
+    ///         UNIT.set(unit);
+    ///         worker.run();
+    ///     },
+    ///     |pool| pool.install(|| UNIT.get()),
+    /// )?;
+    /// assert_eq!(seen, 7);
+    /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+    /// ```
+    #[cfg(not(loom))]
+    pub fn build_scoped<W, F, R>(self, wrapper: W, with_pool: F) -> Result<R, ThreadPoolBuildError>
+    where
+        W: Fn(ThreadBuilder) + Sync,
+        F: FnOnce(&ThreadPool) -> R,
+    {
+        self.blueprint.forbid_keep_alive("build_scoped")?;
+        std::thread::scope(|threads| {
+            let spawn = |worker: ThreadBuilder| {
+                worker
+                    .options()
+                    .spawn_scoped(threads, || wrapper(worker))
+                    .map(drop)
+            };
+            Ok(with_pool(&self.spawn_handler(spawn).build()?))
+        })
+    }
+}
+
+impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
+    /// Builds the pool.
+    ///
+    /// # Errors
+    /// If an option or a `FORKPOOL_` variable is invalid, if two options cannot go together, or if a
+    /// thread cannot be created. The threads that did start are then ended.
+    pub fn build(mut self) -> Result<ThreadPool, ThreadPoolBuildError> {
+        self.blueprint
+            .build(self.spawner.handler(), |_| Ok(()))
+            .map(ThreadPool::owning)
+    }
+
+    /// Builds the global pool, which serves the calls that are made outside any pool. Without this, it is
+    /// built with the defaults when it is first used.
+    ///
+    /// # Errors
+    /// If the global pool exists already, and as for [`build`](Self::build).
+    ///
+    /// ```
+    /// forkpool::ThreadPoolBuilder::new().num_threads(3).build_global()?;
+    /// assert_eq!(forkpool::current_num_threads(), 3);
+    /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+    /// ```
+    pub fn build_global(mut self) -> Result<(), ThreadPoolBuildError> {
+        global::build(self.blueprint, self.spawner.handler())
+    }
+}
+
+impl<S> ThreadPoolBuilder<S> {
+    /// Sets the number of workers, up to [`max_num_threads`](crate::max_num_threads).
+    ///
+    /// The default, 0, stands for the first of these that is set and not 0: `FORKPOOL_NUM_THREADS`,
+    /// `RAYON_NUM_THREADS`, and [`available_parallelism`](std::thread::available_parallelism).
+    pub fn num_threads(mut self, num_threads: usize) -> Self {
+        self.blueprint.num_threads = num_threads;
+        self
+    }
+
+    /// Makes the pool elastic: a thread starts only when there is work for it, and ends when it has been
+    /// idle for this long. Worker indices stay below [`num_threads`](Self::num_threads).
+    ///
+    /// It cannot go with `spawn_handler`, `build_scoped` or `use_current_thread`.
+    ///
+    /// ```
+    /// use forkpool::{Executor, ThreadPoolBuilder};
+    ///
+    /// let pool = ThreadPoolBuilder::new().keep_alive(std::time::Duration::from_secs(10)).build()?;
+    /// assert_eq!(pool.stats().threads, 0);
+    /// assert_eq!(pool.join(|| 1, || 2), (1, 2));
+    /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+    /// ```
+    pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
+        self.blueprint.keep_alive = Some(keep_alive);
+        self
+    }
+
+    /// Caps the spare threads that stand in for workers inside [`blocking`](crate::blocking). The default
+    /// is 256.
+    pub fn max_spare_threads(mut self, max_spare_threads: usize) -> Self {
+        self.blueprint.max_spare_threads = Some(max_spare_threads);
+        self
+    }
+
+    /// Sets the order in which a worker runs what it spawned with [`spawn`](crate::spawn) or
+    /// [`Scope::spawn`](crate::Scope::spawn). The default is newest first.
+    pub fn spawn_order(mut self, spawn_order: SpawnOrder) -> Self {
+        self.blueprint.spawn_order = spawn_order;
+        self
+    }
+
+    /// rayon-core's name for `spawn_order(SpawnOrder::Fifo)`.
+    #[deprecated(note = "use `spawn_order(SpawnOrder::Fifo)`")]
+    pub fn breadth_first(self) -> Self {
+        self.spawn_order(SpawnOrder::Fifo)
+    }
+
+    /// Sets when forks are published. It takes precedence over `FORKPOOL_PUBLISHING`.
+    pub fn publishing(mut self, publishing: Publishing) -> Self {
+        self.blueprint.publishing = Some(publishing);
+        self
+    }
+
+    /// Names each worker's thread by its index. All names are asked for when the pool is built.
+    pub fn thread_name<F>(mut self, name: F) -> Self
+    where
+        F: FnMut(usize) -> String + 'static,
+    {
+        self.blueprint.thread_name = Some(Box::new(name));
+        self
+    }
+
+    /// Sets each thread's stack size, in bytes. A waiting worker takes no unrelated work once a quarter of
+    /// it is in use. Without this, threads get the standard library's default, and the limit is 256 KiB.
+    pub fn stack_size(mut self, stack_size: usize) -> Self {
+        self.blueprint.stack_size = Some(stack_size);
+        self
+    }
+
+    /// Makes the calling thread worker 0 for the rest of its life, and starts one thread fewer.
+    ///
+    /// It works for the pool only while it waits in a call such as `join`, or [yields](crate::yield_now).
+    /// The start and exit handlers do not run on it.
+    pub fn use_current_thread(mut self) -> Self {
+        self.blueprint.use_current_thread = true;
+        self
+    }
+
+    /// Receives the panics that have no caller to go to: those of spawned tasks, of submitted tasks whose
+    /// handle is not read, and of the start and exit handlers. Without it they are printed.
+    pub fn panic_handler<H>(mut self, panic_handler: H) -> Self
+    where
+        H: Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
+    {
+        self.blueprint.panic_handler = Some(Box::new(panic_handler));
+        self
+    }
+
+    /// Runs on each new thread, spares included, before its first job. It is given the worker's index.
+    pub fn start_handler<H>(mut self, start_handler: H) -> Self
+    where
+        H: Fn(usize) + Send + Sync + 'static,
+    {
+        self.blueprint.start_handler = Some(Box::new(start_handler));
+        self
+    }
+
+    /// Runs on each thread that retires, or ends with the pool. It is given the worker's index.
+    pub fn exit_handler<H>(mut self, exit_handler: H) -> Self
+    where
+        H: Fn(usize) + Send + Sync + 'static,
+    {
+        self.blueprint.exit_handler = Some(Box::new(exit_handler));
+        self
+    }
+
+    /// Lets `spawn` create the threads. It is called once for each worker while the pool is built, and must
+    /// see to it that [`ThreadBuilder::run`] is called. Such a pool has no spares for
+    /// [`blocking`](crate::blocking).
+    ///
+    /// ```
+    /// let pool = forkpool::ThreadPoolBuilder::new()
+    ///     .spawn_handler(|worker| std::thread::Builder::new().spawn(|| worker.run()).map(drop))
+    ///     .build()?;
+    /// assert_eq!(pool.join(|| 1, || 2), (1, 2));
+    /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+    /// ```
+    pub fn spawn_handler<F>(self, spawn: F) -> ThreadPoolBuilder<CustomSpawn<F>>
+    where
+        F: FnMut(ThreadBuilder) -> io::Result<()>,
+    {
+        ThreadPoolBuilder {
+            blueprint: self.blueprint,
+            spawner: CustomSpawn(spawn),
+        }
+    }
+}
+
+impl<S> fmt::Debug for ThreadPoolBuilder<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let blueprint = &self.blueprint;
+        f.debug_struct("ThreadPoolBuilder")
+            .field("num_threads", &blueprint.num_threads)
+            .field("keep_alive", &blueprint.keep_alive)
+            .field("max_spare_threads", &blueprint.max_spare_threads)
+            .field("spawn_order", &blueprint.spawn_order)
+            .field("publishing", &blueprint.publishing)
+            .field("stack_size", &blueprint.stack_size)
+            .field("use_current_thread", &blueprint.use_current_thread)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,147 @@
+//! A thread's private list of pending forks, and the flag that asks for them: `join`'s fast path.
+//!
+//! Frames are linked newest first. Publishing always takes the whole list, and overwrites each frame's
+//! link with [`PUBLISHED`]. Only the owner ever changes the head. What happens when the flag is up is
+//! in [`rescue`](super::rescue).
+
+#![allow(unsafe_code)]
+
+use std::ptr;
+
+use super::barrier;
+use super::frame::Header;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicPtr};
+use crate::sync::per_thread;
+
+/// The head of an empty list, and the link of the oldest private frame.
+pub(super) const END: *mut Header = ptr::without_provenance_mut(1);
+/// The link of a frame that has become a job.
+const PUBLISHED: *mut Header = ptr::null_mut();
+
+pub(super) struct Forks {
+    head: AtomicPtr<Header>,
+    /// Up for good on a thread that is not a worker, which spares `join` a check for that.
+    demand: AtomicBool,
+}
+
+per_thread! {
+    static FORKS: Forks = Forks {
+        head: AtomicPtr::new(END),
+        demand: AtomicBool::new(true),
+    };
+}
+
+/// Whether `join` can go on without a look at the pool.
+#[derive(PartialEq, Eq)]
+pub(super) enum Path {
+    Fast,
+    Slow,
+}
+
+impl Forks {
+    /// This thread's list. It must not be used once the thread has ended.
+    #[inline(always)]
+    pub(super) fn current<'a>() -> &'a Self {
+        // SAFETY: the thread-local has no destructor, so it lasts as long as the thread. Other threads
+        // reach it only through an outlet, which the owner detaches from before it ends.
+        unsafe { &*FORKS.with(ptr::from_ref) }
+    }
+
+    /// The link for the next frame.
+    #[inline(always)]
+    pub(super) fn newest(&self) -> *mut Header {
+        self.head.load(Relaxed)
+    }
+
+    /// # Safety
+    /// Owner only. `frame` must link to `newest()`, and be popped before it is moved or freed.
+    #[inline(always)]
+    pub(super) unsafe fn push(&self, frame: *const Header) -> Path {
+        self.set_head(frame.cast_mut())
+    }
+
+    /// On the fast path, the frame is the owner's again. On the slow path it may be in use, until the
+    /// owner has answered the demand.
+    ///
+    /// # Safety
+    /// Owner only. `frame` must be the last one pushed and not yet popped.
+    #[inline(always)]
+    pub(super) unsafe fn pop(&self, frame: *const Header) -> Path {
+        // SAFETY: it has not been popped, so it is alive.
+        let link = unsafe { (*frame).link.load(Relaxed) };
+        match self.set_head(link) {
+            Path::Fast if link != PUBLISHED => Path::Fast,
+            _ => Path::Slow,
+        }
+    }
+
+    #[inline(always)]
+    fn set_head(&self, head: *mut Header) -> Path {
+        // Pairs with the load in `drain`, for the frames, and for the owner's last use of its deque.
+        self.head.store(head, Release);
+        barrier::light();
+        if self.demand.load(Relaxed) {
+            Path::Slow
+        } else {
+            Path::Fast
+        }
+    }
+
+    /// Owner only. `false` means that no other thread can be publishing.
+    #[inline]
+    pub(super) fn is_linked(&self) -> bool {
+        self.newest() != END
+    }
+
+    /// Owner only.
+    #[inline]
+    pub(super) fn has_private(&self) -> bool {
+        // SAFETY: the owner's head is a sentinel, or a frame that it has not popped.
+        unsafe { is_private(self.newest()) }
+    }
+
+    /// Owner only, after `drain`.
+    #[inline]
+    pub(super) fn clear(&self) {
+        self.head.store(END, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn set_demand(&self, up: bool) {
+        self.demand.store(up, Relaxed);
+    }
+
+    /// Marks each private frame as published and gives it to `publish`, oldest first.
+    ///
+    /// # Safety
+    /// Nobody else may be draining, and the owner must be unable to finish a `pop`: the caller is the
+    /// owner, or holds its outlet's lock after the raised flag was fenced.
+    #[inline]
+    pub(super) unsafe fn drain(&self, mut publish: impl FnMut(*const Header)) {
+        let (mut next, mut oldest) = (self.head.load(Acquire), ptr::null());
+        // SAFETY: every frame that the head leads to is alive, since none can be popped meanwhile, and
+        // `newer` belongs to the one thread that drains.
+        unsafe {
+            while is_private(next) {
+                (*(*next).newer.get()).write(oldest);
+                oldest = next;
+                next = (*next).link.load(Relaxed);
+            }
+            while !oldest.is_null() {
+                let frame = oldest;
+                oldest = (*(*frame).newer.get()).assume_init();
+                (*frame).link.store(PUBLISHED, Relaxed);
+                publish(frame);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `link` must be a sentinel or a live frame.
+#[inline]
+pub(super) unsafe fn is_private(link: *const Header) -> bool {
+    // SAFETY: not being a sentinel, it is a live frame.
+    link != END && link != PUBLISHED && unsafe { (*link).link.load(Relaxed) } != PUBLISHED
+}

@@ -1,0 +1,148 @@
+//! The global pool, and the questions that concern whichever pool is current.
+
+#![allow(unsafe_code)]
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::blueprint::Blueprint;
+use super::error::{Flaw, ThreadPoolBuildError};
+use super::registry::Registry;
+use super::settings::{self, Publishing};
+use super::spawner::SpawnHandler;
+use super::worker::Worker;
+use crate::unwind;
+use crate::workers::{Limits, MAX_THREADS};
+
+/// Null, or a reference that is never given back. Not a `OnceLock`: a forked child needs a pool of its
+/// own, and could find the lock held for good.
+static GLOBAL: AtomicPtr<Registry> = AtomicPtr::new(ptr::null_mut());
+
+/// This process's global pool, or else the stale pointer that a new one has to replace.
+#[inline]
+fn existing() -> Result<&'static Registry, *mut Registry> {
+    // Pairs with the exchange in `publish`.
+    let global = GLOBAL.load(Acquire);
+    // SAFETY: a published pool is never freed.
+    unsafe { global.as_ref() }
+        .filter(|registry| !registry.workers.is_inherited())
+        .ok_or(global)
+}
+
+fn publish(registry: &Arc<Registry>) -> Result<(), Flaw> {
+    let stale = existing().err().ok_or(Flaw::GlobalPoolExists)?;
+    let kept = Arc::clone(registry);
+    let won = GLOBAL.compare_exchange(stale, Arc::as_ptr(&kept).cast_mut(), Release, Relaxed);
+    won.map(|_| std::mem::forget(kept))
+        .map_err(|_| Flaw::GlobalPoolExists)
+}
+
+pub(super) fn build(
+    blueprint: Blueprint,
+    handler: Option<SpawnHandler<'_>>,
+) -> Result<(), ThreadPoolBuildError> {
+    if existing().is_ok() {
+        return Err(ThreadPoolBuildError(Flaw::GlobalPoolExists));
+    }
+    blueprint.build(handler, publish).map(drop)
+}
+
+#[inline]
+pub(super) fn registry() -> &'static Registry {
+    existing().unwrap_or_else(|_| build_by_default())
+}
+
+/// The caller has no way to return an error, so the pool makes do with what it can get.
+#[cold]
+fn build_by_default() -> &'static Registry {
+    fn or_warn<T>(setting: Result<T, ThreadPoolBuildError>, fallback: impl FnOnce() -> T) -> T {
+        setting
+            .inspect_err(|error| unwind::warn(format_args!("{error}")))
+            .unwrap_or_else(|_| fallback())
+    }
+    let blueprint = Blueprint {
+        num_threads: or_warn(settings::default_num_threads(), settings::cpus),
+        // Whoever set the variable may have meant to keep a sandbox from killing the process.
+        publishing: Some(or_warn(settings::default_publishing(), || {
+            Publishing::Eager
+        })),
+        ..Blueprint::default()
+    };
+    let candidate = blueprint
+        .into_registry(true)
+        .expect("the defaults are valid");
+    // Published first, so that the losers of a race have started no threads.
+    if publish(&candidate).is_ok() {
+        candidate.start_what_threads_it_can();
+    }
+    registry()
+}
+
+impl Registry {
+    fn start_what_threads_it_can(&self) {
+        let workers = &self.workers;
+        let reserve = || workers.reserve(&mut workers.lock());
+        if std::iter::from_fn(reserve).any(|recruit| workers.launch(recruit, None).is_err()) {
+            // Or every fork would try again. With no thread at all, callers stand in at the one slot.
+            let mut locked = workers.lock();
+            let limits = Limits {
+                max: locked.roster.threads().max(1),
+                ..locked.roster.limits()
+            };
+            let wake = workers.set_limits(&mut locked, limits);
+            drop(locked);
+            workers.deliver(wake);
+        }
+    }
+}
+
+/// Runs `f` with the pool of this thread's worker, or else with the global pool.
+#[inline]
+pub(super) fn with_current_registry<R>(f: impl FnOnce(&Registry) -> R) -> R {
+    Worker::with_current(|worker| {
+        f(match worker {
+            Some(worker) => &worker.registry,
+            None => registry(),
+        })
+    })
+}
+
+/// The number of workers that the current pool has room for, or the global pool if called outside one.
+/// On an elastic pool, fewer threads may be live.
+///
+/// ```
+/// let pool = forkpool::ThreadPoolBuilder::new().num_threads(3).build()?;
+/// assert_eq!(pool.install(forkpool::current_num_threads), 3);
+/// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+/// ```
+#[inline]
+pub fn current_num_threads() -> usize {
+    with_current_registry(|registry| registry.num_threads)
+}
+
+/// This thread's index in its fork-join pool, or `None` if it is not a worker of one.
+///
+/// No two live threads of a pool share an index. It is below [`current_num_threads`], except on the spare
+/// threads of [`blocking`](crate::blocking).
+///
+/// ```
+/// assert_eq!(forkpool::current_thread_index(), None);
+/// let (index, _) = forkpool::join(forkpool::current_thread_index, || ());
+/// assert!(index.is_some());
+/// ```
+#[inline]
+pub fn current_thread_index() -> Option<usize> {
+    Worker::with_current(|worker| worker.map(Worker::index))
+}
+
+/// The most workers that a pool of any kind can have: 32,767.
+///
+/// ```
+/// let too_many = forkpool::max_num_threads() + 1;
+/// assert!(forkpool::ThreadPoolBuilder::new().num_threads(too_many).build().is_err());
+/// ```
+pub fn max_num_threads() -> usize {
+    MAX_THREADS
+}

@@ -1,0 +1,37 @@
+//! `isolate`: waits that run no unrelated work.
+
+use crate::context::{Cause, Region};
+
+/// Runs `f` so that every wait inside it runs only work that descends from `f`.
+///
+/// A worker that waits in [`join`](crate::join), a scope or [`install`](crate::ThreadPool::install)
+/// normally runs any task meanwhile, on its own stack. If it holds a lock that the task wants, or has a
+/// thread-local borrowed, that goes wrong. Inside `isolate` it cannot happen.
+///
+/// The work still runs in parallel: any free worker can take some, and is bound by the same limit while
+/// it runs it. If none is free, the caller does it all. The limit covers waits on other pools too.
+///
+/// A task from [`spawn`](crate::spawn), or one added to a scope that began outside `f`, can outlive `f`,
+/// and so counts as unrelated. A broadcast from elsewhere reaches a worker only once it has left `f`, so
+/// two isolated broadcasts at once on one pool can wait for each other for ever.
+///
+/// ```
+/// let total = std::sync::Mutex::new(0);
+/// forkpool::scope(|scope| {
+///     for _ in 0..64 {
+///         scope.spawn(|_| {
+///             let mut total = total.lock().unwrap();
+///             // Without `isolate`, this wait could start a sibling task, which would wait for the lock.
+///             let (a, b) = forkpool::isolate(|| forkpool::join(|| 1, || 2));
+///             *total += a + b;
+///         });
+///     }
+/// });
+/// assert_eq!(*total.lock().unwrap(), 192);
+/// ```
+pub fn isolate<F, R>(f: F) -> R
+where
+    F: FnOnce() -> R,
+{
+    Region::open(Cause::Isolate, f)
+}

@@ -1,0 +1,255 @@
+//! `join`: two closures, in parallel if a worker is free.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::panic;
+
+use super::forks::{self, Forks, Path};
+use super::frame::{Frame, Header};
+use super::global;
+use super::wait::Reach;
+use super::worker::Worker;
+use crate::context::Context;
+use crate::process;
+use crate::unwind::{self, Payload};
+
+/// Tells a closure of [`join_context`] how it came to run.
+#[derive(Debug)]
+pub struct FnContext {
+    migrated: bool,
+    not_send: PhantomData<*mut ()>,
+}
+
+impl FnContext {
+    #[inline(always)]
+    pub(super) fn new(migrated: bool) -> Self {
+        let not_send = PhantomData;
+        Self { migrated, not_send }
+    }
+
+    /// Whether the closure runs on another thread than the one that called `join_context`.
+    #[inline]
+    pub fn migrated(&self) -> bool {
+        self.migrated
+    }
+}
+
+/// Runs `a` and `b`, in parallel if a worker is free, and returns both results.
+///
+/// The calling worker runs `a`, and then `b` unless another worker has taken it. While nobody is idle,
+/// that costs a few plain loads and stores, so recursion needs no cut-off. Yet `b` is never stuck
+/// behind a slow `a`: a free worker gets it even if `a` blocks. Outside a pool, both run in the global
+/// pool while the caller waits.
+///
+/// While it waits for `b`, a worker runs other tasks. If you hold a lock, see [`isolate`](crate::isolate).
+///
+/// # Panics
+/// Both closures always run. If one panics, the panic goes on once the other has ended. If both do, it
+/// is `a`'s that goes on.
+///
+/// ```
+/// fn sum(values: &[u64]) -> u64 {
+///     if let [] | [_] = values {
+///         return values.iter().sum();
+///     }
+///     let (left, right) = values.split_at(values.len() / 2);
+///     let (left, right) = forkpool::join(|| sum(left), || sum(right));
+///     left + right
+/// }
+/// assert_eq!(sum(&[1, 2, 3, 4]), 10);
+/// ```
+#[inline(always)]
+pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    join_context(move |_| a(), move |_| b())
+}
+
+/// Like [`join`], and tells each closure whether it has moved to another thread. An algorithm can take
+/// that as a sign of idle workers, and split further.
+///
+/// ```
+/// let pool = forkpool::ThreadPoolBuilder::new().num_threads(1).build()?;
+/// let moved = pool.install(|| forkpool::join_context(|a| a.migrated(), |b| b.migrated()));
+/// assert_eq!(moved, (false, false));
+/// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+/// ```
+#[inline(always)]
+pub fn join_context<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce(FnContext) -> RA + Send,
+    B: FnOnce(FnContext) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let forks = Forks::current();
+    let frame = Frame::new(b, forks.newest());
+    // SAFETY: the frame stays in place, and every way out of this function pops it, once, and then
+    // takes either its closure, if it is `Half::Pending`, or its outcome. `a` pops all that it pushes.
+    unsafe {
+        if forks.push(frame.header()) == Path::Slow && !share(frame.header()) {
+            return join_from_outside(a, frame.take_closure());
+        }
+        let a = match unwind::catch(|| a(FnContext::new(false))) {
+            Ok(a) => a,
+            Err(payload) => finish_after_panic(&frame, payload),
+        };
+        if forks.pop(frame.header()) == Path::Slow && recover(frame.header()) == Half::Done {
+            return (a, resume(frame.take_outcome()));
+        }
+        (a, frame.take_closure()(FnContext::new(false)))
+    }
+}
+
+#[inline]
+pub(super) fn resume<R>(outcome: Result<R, Payload>) -> R {
+    outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Answers the demand that a new frame met. On a thread that is no worker, pops the frame instead and
+/// returns `false`.
+///
+/// # Safety
+/// `frame` must have just been pushed.
+#[cold]
+#[inline(never)]
+unsafe fn share(frame: *const Header) -> bool {
+    let is_worker = Worker::with_current(|worker| worker.map(Worker::answer)).is_some();
+    if !is_worker {
+        // SAFETY: it is the newest frame, and no other thread looks at this one's list.
+        unsafe { Forks::current().pop(frame) };
+    }
+    is_worker
+}
+
+/// What has become of the second half of a `join`.
+#[derive(PartialEq, Eq)]
+enum Half {
+    /// It is the owner's to run.
+    Pending,
+    /// It has run as a job, and left its outcome in the frame.
+    Done,
+}
+
+/// Takes a frame back, or waits for whoever has taken it.
+///
+/// # Safety
+/// `frame` must have just been popped, on the slow path.
+#[cold]
+#[inline(never)]
+unsafe fn recover(frame: *const Header) -> Half {
+    Worker::with_current(|worker| {
+        worker.map(Worker::answer);
+        // SAFETY: the frame is on the caller's stack. After `answer`, no rescue of it is under way.
+        if unsafe { forks::is_private(frame) } {
+            return Half::Pending;
+        }
+        // Only `fork()` takes a worker away in mid-join. The child has no thread that uses the frame.
+        let worker = worker.expect(process::INHERITED);
+        // SAFETY: it has been published.
+        Context::with_current(|context| unsafe { worker.take_back_or_wait(frame, context) })
+    })
+}
+
+impl Worker {
+    /// # Safety
+    /// `frame` must be this worker's, alive, and published in `context`.
+    #[inline]
+    unsafe fn take_back_or_wait(&self, frame: *const Header, context: &Context<'_>) -> Half {
+        // SAFETY: the caller's promise.
+        let latch = unsafe { (*frame).latch() };
+        let is_deep = self.is_deep();
+        let taken_back = match context.region {
+            Some(region) => self.registry.lanes.take_back(region, self.index(), frame),
+            None if is_deep => !latch.is_set() && self.dig_out(frame),
+            // Whatever the first half spawned lies on top, and runs first.
+            None => loop {
+                match (!latch.is_set()).then(|| self.deque().pop()).flatten() {
+                    Some(job) if job.is_fork_of(frame) => break true,
+                    Some(job) => {
+                        job.run(self);
+                        self.credit.settle();
+                    }
+                    None => break false,
+                }
+            },
+        };
+        if taken_back {
+            return Half::Pending;
+        }
+        self.wait(
+            latch,
+            if is_deep {
+                Reach::Nothing
+            } else {
+                Reach::of(context)
+            },
+        );
+        Half::Done
+    }
+
+    /// Removes `frame`'s job from the deque, if it is there, without running the jobs on top of it.
+    #[cold]
+    fn dig_out(&self, frame: *const Header) -> bool {
+        let mut on_top = Vec::new();
+        let found = loop {
+            match self.deque().pop() {
+                Some(job) if job.is_fork_of(frame) => break true,
+                Some(job) => on_top.push(job),
+                None => break false,
+            }
+        };
+        on_top.into_iter().rev().for_each(|job| self.push(job));
+        found
+    }
+}
+
+/// # Safety
+/// `frame` must be the newest that has not been popped.
+#[cold]
+#[inline(never)]
+unsafe fn finish_after_panic<B, RB>(frame: &Frame<B, RB>, payload: Payload) -> !
+where
+    B: FnOnce(FnContext) -> RB + Send,
+    RB: Send,
+{
+    // SAFETY: the same steps as at the end of `join_context`.
+    let outcome = unsafe {
+        if Forks::current().pop(frame.header()) == Path::Slow
+            && recover(frame.header()) == Half::Done
+        {
+            frame.take_outcome()
+        } else {
+            unwind::catch(|| frame.take_closure()(FnContext::new(false)))
+        }
+    };
+    unwind::discard(outcome);
+    panic::resume_unwind(payload)
+}
+
+#[cold]
+#[inline(never)]
+fn join_from_outside<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce(FnContext) -> RA + Send,
+    B: FnOnce(FnContext) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    /// Not generic, or `join` would instantiate itself without end.
+    fn join_in_global_pool(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut() + Send)) {
+        global::registry().install(|| join(a, b));
+    }
+
+    let (mut a, mut b, mut result_a, mut result_b) = (Some(a), Some(b), None, None);
+    join_in_global_pool(
+        &mut || result_a = a.take().map(|a| a(FnContext::new(true))),
+        &mut || result_b = b.take().map(|b| b(FnContext::new(true))),
+    );
+    result_a.zip(result_b).expect("join has run both halves")
+}

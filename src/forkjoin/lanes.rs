@@ -1,0 +1,189 @@
+//! Where the jobs of regions wait.
+//!
+//! A Chase-Lev deque only gives up the job at its end, whatever that is. So jobs that a waiter must be
+//! able to pick out never enter one: they go in a lane for their region and the worker that made them.
+
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::ptr;
+
+use super::frame::Header;
+use super::job::Job;
+use crate::context::Region;
+use crate::sync::Mutex;
+use crate::sync::atomic::AtomicUsize;
+use crate::sync::atomic::Ordering::Relaxed;
+
+/// The slots of workers that must be roused for a region's new jobs.
+pub(super) type Sleepers = Vec<usize>;
+
+/// A region that is kept open by the lane's jobs, or by the sleeper's wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct RegionRef(*const Region<'static>);
+
+// SAFETY: it stands for a `&Region`, and `Region` is `Sync`.
+unsafe impl Send for RegionRef {}
+
+impl RegionRef {
+    fn to(region: &Region<'_>) -> Self {
+        Self(ptr::from_ref(region).cast())
+    }
+
+    fn get(&self) -> &Region<'_> {
+        // SAFETY: one is stored only in a lane, which is removed with its last job, or in a sleeper,
+        // which is removed before its wait ends.
+        unsafe { &*self.0 }
+    }
+}
+
+/// Never empty.
+struct Lane {
+    region: RegionRef,
+    /// `None` for jobs from outside the pool.
+    maker: Option<usize>,
+    jobs: VecDeque<Job>,
+}
+
+struct Sleeper {
+    region: RegionRef,
+    slot: usize,
+}
+
+#[derive(Default)]
+struct Table {
+    lanes: Vec<Lane>,
+    sleepers: Vec<Sleeper>,
+    /// The buffer of the last lane to empty, so that a stream of single jobs does not allocate.
+    unused: VecDeque<Job>,
+}
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    table: Mutex<Table>,
+    /// The number of jobs. A producer's `notify` orders it against the last look.
+    len: AtomicUsize,
+}
+
+impl Table {
+    fn own(&self, region: &Region<'_>, maker: Option<usize>) -> Option<usize> {
+        let region = RegionRef::to(region);
+        self.lanes
+            .iter()
+            .rposition(|lane| lane.region == region && lane.maker == maker)
+    }
+
+    fn first_within(&self, region: Option<&Region<'_>>) -> Option<usize> {
+        let within = |lane: &Lane| region.is_none_or(|region| region.encloses(lane.region.get()));
+        self.lanes.iter().position(within)
+    }
+}
+
+impl Lanes {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    /// Queues a job, and adds the workers that wait for such jobs to `sleepers`.
+    ///
+    /// # Safety
+    /// `region` must stay until the job has been taken.
+    pub(super) unsafe fn push(
+        &self,
+        region: &Region<'_>,
+        maker: Option<usize>,
+        job: Job,
+        sleepers: &mut Sleepers,
+    ) {
+        let table = &mut *self.table.lock();
+        let lane = table.own(region, maker).unwrap_or_else(|| {
+            let (region, jobs) = (RegionRef::to(region), std::mem::take(&mut table.unused));
+            table.lanes.push(Lane {
+                region,
+                maker,
+                jobs,
+            });
+            table.lanes.len() - 1
+        });
+        table.lanes[lane].jobs.push_back(job);
+        self.len.store(self.len() + 1, Relaxed);
+        table.sleepers.retain(|sleeper| {
+            let wanted = sleeper.region.get().encloses(region);
+            sleepers.extend(wanted.then_some(sleeper.slot));
+            !wanted
+        });
+    }
+
+    /// The newest job that `slot` made in `region`.
+    pub(super) fn pop(&self, region: &Region<'_>, slot: usize) -> Option<Job> {
+        self.take(|table| table.own(region, Some(slot)), VecDeque::pop_back)
+    }
+
+    /// The oldest job within `region`, or within any.
+    #[inline]
+    pub(super) fn steal(&self, region: Option<&Region<'_>>) -> Option<Job> {
+        self.take(|table| table.first_within(region), VecDeque::pop_front)
+    }
+
+    /// Removes the job of a frame that `slot` published, unless it has been stolen.
+    pub(super) fn take_back(&self, region: &Region<'_>, slot: usize, frame: *const Header) -> bool {
+        let remove = |jobs: &mut VecDeque<Job>| {
+            jobs.remove(jobs.iter().rposition(|job| job.is_fork_of(frame))?)
+        };
+        self.take(|table| table.own(region, Some(slot)), remove)
+            .is_some()
+    }
+
+    #[inline]
+    fn take(
+        &self,
+        choose: impl FnOnce(&Table) -> Option<usize>,
+        remove: impl FnOnce(&mut VecDeque<Job>) -> Option<Job>,
+    ) -> Option<Job> {
+        if self.len() == 0 {
+            return None;
+        }
+        let table = &mut *self.table.lock();
+        let lane = choose(table)?;
+        let job = remove(&mut table.lanes[lane].jobs)?;
+        self.len.store(self.len() - 1, Relaxed);
+        if table.lanes[lane].jobs.is_empty() {
+            table.unused = table.lanes.remove(lane).jobs;
+            table.unused.shrink_to(64);
+        }
+        Some(job)
+    }
+
+    pub(super) fn has_own(&self, region: &Region<'_>, slot: usize) -> bool {
+        self.table.lock().own(region, Some(slot)).is_some()
+    }
+
+    /// Runs `park` as a sleeper of `region`, unless a job waits there. Its argument tells whether one
+    /// has been pushed since.
+    pub(super) fn sleep(
+        &self,
+        region: &Region<'_>,
+        slot: usize,
+        park: impl FnOnce(&dyn Fn() -> bool),
+    ) {
+        let mut table = self.table.lock();
+        if table.first_within(Some(region)).is_some() {
+            return;
+        }
+        let region = RegionRef::to(region);
+        table.sleepers.push(Sleeper { region, slot });
+        drop(table);
+        park(&|| {
+            self.table
+                .lock()
+                .sleepers
+                .iter()
+                .all(|sleeper| sleeper.slot != slot)
+        });
+        self.table
+            .lock()
+            .sleepers
+            .retain(|sleeper| sleeper.slot != slot);
+    }
+}

@@ -1,0 +1,232 @@
+//! A fork-join pool of one's own.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::broadcast::BroadcastContext;
+use super::registry::Registry;
+use super::scope::{Scope, ScopeFifo};
+use super::settings::SpawnOrder;
+use super::worker::Worker;
+use super::yielding::{self, Yield};
+use crate::settings_error::SettingsError;
+use crate::stats::RunState;
+use crate::workers::Limits;
+
+/// A work-stealing pool, from [`ThreadPoolBuilder`](crate::ThreadPoolBuilder) or
+/// [`executors::work_stealing`](crate::executors::work_stealing).
+///
+/// Inside its tasks, [`join`](crate::join), [`scope`](crate::scope) and the other free functions use this
+/// pool. It is also an [`Executor`](crate::Executor), for handles, statistics and shutdown.
+///
+/// Dropping it does not block: what was spawned still runs, and then the threads end. They do not keep
+/// the process alive.
+///
+/// # Panics
+/// The methods that give the pool work panic if they are called from outside it after
+/// [`shutdown`](crate::Executor::shutdown), or in a child that inherited it through `fork()`.
+/// [`execute`](crate::Executor::execute) and [`submit`](crate::Executor::submit) return an error instead.
+///
+/// ```
+/// use forkpool::Executor;
+///
+/// let pool = forkpool::ThreadPoolBuilder::new().num_threads(2).build()?;
+/// assert_eq!(pool.install(|| forkpool::join(|| 1, || 2)), (1, 2));
+/// assert_eq!(pool.submit(|| 42)?.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct ThreadPool {
+    pub(super) registry: Arc<Registry>,
+}
+
+impl ThreadPool {
+    pub(super) fn owning(registry: Arc<Registry>) -> Self {
+        Self { registry }
+    }
+
+    /// Runs `op` on one of the pool's workers, and returns its result or passes its panic on.
+    ///
+    /// A worker of another pool goes on working for that pool while it waits, as it does in
+    /// [`join`](crate::join).
+    pub fn install<OP, R>(&self, op: OP) -> R
+    where
+        OP: FnOnce() -> R + Send,
+        R: Send,
+    {
+        self.registry.install(op)
+    }
+
+    /// [`join`](crate::join), in this pool.
+    pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
+    where
+        A: FnOnce() -> RA + Send,
+        B: FnOnce() -> RB + Send,
+        RA: Send,
+        RB: Send,
+    {
+        self.install(|| super::join(a, b))
+    }
+
+    /// [`scope`](crate::scope), in this pool.
+    pub fn scope<'scope, OP, R>(&self, op: OP) -> R
+    where
+        OP: FnOnce(&Scope<'scope>) -> R + Send,
+        R: Send,
+    {
+        self.install(|| self.in_place_scope(op))
+    }
+
+    /// [`scope_fifo`](crate::scope_fifo), in this pool.
+    pub fn scope_fifo<'scope, OP, R>(&self, op: OP) -> R
+    where
+        OP: FnOnce(&ScopeFifo<'scope>) -> R + Send,
+        R: Send,
+    {
+        self.install(|| self.in_place_scope_fifo(op))
+    }
+
+    /// [`in_place_scope`](crate::in_place_scope), with its tasks in this pool.
+    pub fn in_place_scope<'scope, OP, R>(&self, op: OP) -> R
+    where
+        OP: FnOnce(&Scope<'scope>) -> R,
+    {
+        self.registry.scope(op)
+    }
+
+    /// [`in_place_scope_fifo`](crate::in_place_scope_fifo), with its tasks in this pool.
+    pub fn in_place_scope_fifo<'scope, OP, R>(&self, op: OP) -> R
+    where
+        OP: FnOnce(&ScopeFifo<'scope>) -> R,
+    {
+        self.registry.scope_fifo(op)
+    }
+
+    /// [`spawn`](crate::spawn), in this pool.
+    pub fn spawn<OP>(&self, op: OP)
+    where
+        OP: FnOnce() + Send + 'static,
+    {
+        self.registry.spawn(self.registry.spawn_order, op);
+    }
+
+    /// [`spawn_fifo`](crate::spawn_fifo), in this pool.
+    pub fn spawn_fifo<OP>(&self, op: OP)
+    where
+        OP: FnOnce() + Send + 'static,
+    {
+        self.registry.spawn(SpawnOrder::Fifo, op);
+    }
+
+    /// [`broadcast`](crate::broadcast), in this pool.
+    pub fn broadcast<OP, R>(&self, op: OP) -> Vec<R>
+    where
+        OP: Fn(BroadcastContext<'_>) -> R + Sync,
+        R: Send,
+    {
+        self.registry.broadcast(op)
+    }
+
+    /// [`spawn_broadcast`](crate::spawn_broadcast), in this pool.
+    pub fn spawn_broadcast<OP>(&self, op: OP)
+    where
+        OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
+    {
+        self.registry.spawn_broadcast(op);
+    }
+
+    /// [`yield_now`](crate::yield_now), or `None` if this thread is not one of this pool's workers.
+    pub fn yield_now(&self) -> Option<Yield> {
+        self.current_thread_index()
+            .and_then(|_| yielding::yield_now())
+    }
+
+    /// [`yield_local`](crate::yield_local), or `None` if this thread is not one of this pool's workers.
+    pub fn yield_local(&self) -> Option<Yield> {
+        self.current_thread_index()
+            .and_then(|_| yielding::yield_local())
+    }
+
+    /// [`current_thread_has_pending_tasks`](crate::current_thread_has_pending_tasks), or `None` if this
+    /// thread is not one of this pool's workers.
+    pub fn current_thread_has_pending_tasks(&self) -> Option<bool> {
+        self.current_thread_index()
+            .and_then(|_| yielding::current_thread_has_pending_tasks())
+    }
+
+    /// This thread's [index](crate::current_thread_index), if it is one of this pool's workers.
+    #[inline]
+    pub fn current_thread_index(&self) -> Option<usize> {
+        Worker::with_current_in(&self.registry, |worker| worker.map(Worker::index))
+    }
+
+    /// The number of workers that the pool has room for. It never changes.
+    #[inline]
+    pub fn current_num_threads(&self) -> usize {
+        self.registry.num_threads
+    }
+
+    /// How many workers may run at once, spares aside.
+    pub fn parallelism(&self) -> usize {
+        let workers = &self.registry.workers;
+        if workers.is_inherited() {
+            0
+        } else {
+            workers.lock().roster.limits().max
+        }
+    }
+
+    /// Changes how many workers of an [elastic](crate::ThreadPoolBuilder::keep_alive) pool may run at once.
+    /// Surplus workers stop after their current job, and the others take over what they had queued.
+    ///
+    /// # Errors
+    /// If the pool is not elastic, or `parallelism` is not from 1 to
+    /// [`current_num_threads`](Self::current_num_threads). Nothing changes then.
+    ///
+    /// ```
+    /// let pool = forkpool::executors::work_stealing_with(8);
+    /// pool.set_parallelism(2)?;
+    /// assert_eq!((pool.parallelism(), pool.current_num_threads()), (2, 8));
+    /// # Ok::<(), forkpool::SettingsError>(())
+    /// ```
+    pub fn set_parallelism(&self, parallelism: usize) -> Result<(), SettingsError> {
+        let (workers, num_threads) = (&self.registry.workers, self.registry.num_threads);
+        if workers.is_inherited() {
+            return Err(SettingsError::Inherited);
+        }
+        let mut locked = workers.lock();
+        let limits = locked.roster.limits();
+        if limits.keep > 0 {
+            return Err(SettingsError::NotElastic);
+        }
+        if !(1..=num_threads).contains(&parallelism) {
+            return Err(SettingsError::ParallelismOutOfRange {
+                parallelism,
+                num_threads,
+            });
+        }
+        let wake = workers.set_limits(
+            &mut locked,
+            Limits {
+                max: parallelism,
+                ..limits
+            },
+        );
+        drop(locked);
+        workers.deliver(wake);
+        Ok(())
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        self.registry.shut_down(RunState::ShuttingDown);
+    }
+}
+
+impl fmt::Debug for ThreadPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadPool")
+            .field("num_threads", &self.registry.num_threads)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,191 @@
+//! Scopes: any number of tasks that may borrow from the caller, who waits for them all.
+
+#![allow(unsafe_code)]
+
+mod group;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use self::group::Group;
+use super::broadcast::BroadcastContext;
+use super::global;
+use super::registry::Registry;
+use super::settings::SpawnOrder;
+
+/// Makes `'scope` invariant, so that it cannot shrink to admit a shorter borrow.
+type Invariant<'scope> = PhantomData<fn(&'scope ()) -> &'scope ()>;
+
+/// Spawns tasks that may borrow anything that outlives `'scope`. See [`scope`].
+#[repr(transparent)]
+pub struct Scope<'scope>(Group, Invariant<'scope>);
+
+/// A [`Scope`] whose tasks start oldest first. See [`scope_fifo`].
+#[repr(transparent)]
+pub struct ScopeFifo<'scope>(Group, Invariant<'scope>);
+
+/// The face that a group shows to its tasks.
+///
+/// # Safety
+/// The type must be a transparent wrapper of [`Group`].
+unsafe trait Face: Sync + Sized {
+    fn of(group: &Group) -> &Self {
+        // SAFETY: the implementor's promise.
+        unsafe { &*std::ptr::from_ref(group).cast() }
+    }
+}
+
+// SAFETY: it is `repr(transparent)`.
+unsafe impl Face for Scope<'_> {}
+// SAFETY: it is `repr(transparent)`.
+unsafe impl Face for ScopeFifo<'_> {}
+
+/// Runs `op`, which may [spawn](Scope::spawn) tasks that borrow from the caller, and returns when they
+/// and all that they spawned have ended.
+///
+/// `op` runs on a worker of the current pool, or of the global pool if called outside one. A worker runs
+/// its own tasks newest first, and others take them oldest first. For just two, [`join`](crate::join)
+/// is cheaper.
+///
+/// # Panics
+/// Every spawned task runs. If `op` or any of them panics, the first panic goes on once all have ended.
+///
+/// ```
+/// let mut squares = [0; 8];
+/// forkpool::scope(|scope| {
+///     for (n, square) in squares.iter_mut().enumerate() {
+///         scope.spawn(move |_| *square = n * n);
+///     }
+/// });
+/// assert_eq!(squares[7], 49);
+/// ```
+pub fn scope<'scope, OP, R>(op: OP) -> R
+where
+    OP: FnOnce(&Scope<'scope>) -> R + Send,
+    R: Send,
+{
+    global::with_current_registry(|registry| registry.install(|| registry.scope(op)))
+}
+
+/// Like [`scope`], but the tasks that one thread spawns start oldest first.
+///
+/// ```
+/// let order = std::sync::Mutex::new(Vec::new());
+/// let pool = forkpool::ThreadPoolBuilder::new().num_threads(1).build()?;
+/// pool.install(|| {
+///     forkpool::scope_fifo(|scope| {
+///         scope.spawn_fifo(|_| order.lock().unwrap().push("first"));
+///         scope.spawn_fifo(|_| order.lock().unwrap().push("second"));
+///     })
+/// });
+/// assert_eq!(*order.lock().unwrap(), ["first", "second"]);
+/// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+/// ```
+pub fn scope_fifo<'scope, OP, R>(op: OP) -> R
+where
+    OP: FnOnce(&ScopeFifo<'scope>) -> R + Send,
+    R: Send,
+{
+    global::with_current_registry(|registry| registry.install(|| registry.scope_fifo(op)))
+}
+
+/// Like [`scope`], but `op` runs on the calling thread, so neither it nor its result has to be `Send`.
+///
+/// ```
+/// let (local, mut answer) = (std::rc::Rc::new(21), 0);
+/// forkpool::in_place_scope(|scope| {
+///     let (half, answer) = (*local, &mut answer);
+///     scope.spawn(move |_| *answer = half * 2);
+/// });
+/// assert_eq!(answer, 42);
+/// ```
+pub fn in_place_scope<'scope, OP, R>(op: OP) -> R
+where
+    OP: FnOnce(&Scope<'scope>) -> R,
+{
+    global::with_current_registry(|registry| registry.scope(op))
+}
+
+/// Like [`scope_fifo`], but `op` runs on the calling thread, as in [`in_place_scope`].
+///
+/// ```
+/// let mut answer = 0;
+/// forkpool::in_place_scope_fifo(|scope| scope.spawn_fifo(|_| answer = 42));
+/// assert_eq!(answer, 42);
+/// ```
+pub fn in_place_scope_fifo<'scope, OP, R>(op: OP) -> R
+where
+    OP: FnOnce(&ScopeFifo<'scope>) -> R,
+{
+    global::with_current_registry(|registry| registry.scope_fifo(op))
+}
+
+impl Registry {
+    pub(super) fn scope<'scope, R>(&self, op: impl FnOnce(&Scope<'scope>) -> R) -> R {
+        Group::run(self, self.spawn_order, |group| op(Face::of(group)))
+    }
+
+    pub(super) fn scope_fifo<'scope, R>(&self, op: impl FnOnce(&ScopeFifo<'scope>) -> R) -> R {
+        Group::run(self, SpawnOrder::Fifo, |group| op(Face::of(group)))
+    }
+}
+
+impl<'scope> Scope<'scope> {
+    /// Adds a task to the scope. It is given the scope, to add more.
+    #[inline]
+    pub fn spawn<BODY>(&self, body: BODY)
+    where
+        BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
+    {
+        // SAFETY: `'scope` is a parameter of the call that runs the group, so it outlasts the group.
+        unsafe { self.0.spawn(move |group| body(Face::of(group))) }
+    }
+
+    /// Adds a task for each of the pool's workers, as in [`broadcast`](crate::broadcast).
+    pub fn spawn_broadcast<BODY>(&self, body: BODY)
+    where
+        BODY: Fn(&Scope<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
+    {
+        // SAFETY: as in `spawn`.
+        unsafe {
+            self.0
+                .spawn_broadcast(move |group, context| body(Face::of(group), context))
+        }
+    }
+}
+
+impl<'scope> ScopeFifo<'scope> {
+    /// Adds a task to the scope, behind those that this thread added before.
+    #[inline]
+    pub fn spawn_fifo<BODY>(&self, body: BODY)
+    where
+        BODY: FnOnce(&ScopeFifo<'scope>) + Send + 'scope,
+    {
+        // SAFETY: as in `Scope::spawn`.
+        unsafe { self.0.spawn(move |group| body(Face::of(group))) }
+    }
+
+    /// Adds a task for each of the pool's workers, as in [`broadcast`](crate::broadcast).
+    pub fn spawn_broadcast<BODY>(&self, body: BODY)
+    where
+        BODY: Fn(&ScopeFifo<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
+    {
+        // SAFETY: as in `Scope::spawn`.
+        unsafe {
+            self.0
+                .spawn_broadcast(move |group, context| body(Face::of(group), context))
+        }
+    }
+}
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ScopeFifo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScopeFifo").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,134 @@
+//! The fork-join pool as an [`Executor`]: tasks that have handles, and shutdown.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::gate::Barred;
+use super::job::{Class, Job, Work};
+use super::pool::ThreadPool;
+use super::registry::Registry;
+use super::settings::SpawnOrder;
+use super::worker::Worker;
+use crate::clock::Deadline;
+use crate::stats::{RunState, Stats};
+use crate::task::{self, Executor, Fate, Home, Host, Ran, RejectReason, Rejected, Task, Ticket};
+
+struct Submitted(Task);
+
+impl Work for Submitted {
+    const CLASS: Class = Class::Detached;
+
+    #[inline]
+    fn run(self, worker: &Worker) {
+        let registry = &worker.registry;
+        if registry.workers.stop_signal().is_raised() {
+            return self.discard();
+        }
+        match registry
+            .root_context()
+            .adopt(|| self.0.run_on(&Host::of(&registry.workers)))
+        {
+            Ran::Skipped => _ = registry.tombstones.fetch_sub(1, Relaxed),
+            // There is no timer here, so a periodic task ends after one run.
+            Ran::Completed | Ran::Again(..) => worker.slot().counters.completed.increment(),
+        }
+    }
+
+    fn discard(self) {
+        self.0.abandon(Fate::ShutDown);
+    }
+}
+
+impl Registry {
+    fn submit(&self, task: Task) -> Result<(), Rejected> {
+        let attached = |task: Task| {
+            task.attach(self.workers.weak_source())
+                .then(|| Job::owned(Submitted(task)))
+        };
+        Worker::with_current_in(self, |worker| {
+            if let Some(worker) = worker {
+                // Not in the deque itself, from which `shutdown_now` could not pick it out.
+                attached(task)
+                    .into_iter()
+                    .for_each(|job| worker.push_in(SpawnOrder::Fifo, job));
+                return Ok(());
+            }
+            let _pass = match self.try_enter() {
+                Ok(pass) => pass,
+                Err(Barred::ShutDown) => return Err(Rejected::new(task, RejectReason::ShutDown)),
+                Err(Barred::Inherited) => return Err(Rejected::new(task, RejectReason::Inherited)),
+            };
+            if let Err(cause) = self.workers.ensure_staffed() {
+                return Err(Rejected::no_thread(task, Some(cause)));
+            }
+            attached(task).into_iter().for_each(|job| self.inject(job));
+            Ok(())
+        })
+    }
+}
+
+impl Home for Registry {
+    fn withdraw(&self, _: &Ticket) {
+        self.tombstones.fetch_add(1, Relaxed);
+    }
+
+    fn joined(&self, ticket: &Ticket) {
+        Worker::with_current_in(self, |worker| {
+            let Some(worker) = worker.filter(|_| !self.workers.stop_signal().is_raised()) else {
+                return;
+            };
+            if ticket.run_inline(&Host::of(&self.workers)) {
+                worker.slot().counters.completed.increment();
+            }
+        });
+    }
+
+    /// The task is running elsewhere. A job run meanwhile could wait for the caller's own handle, on top of
+    /// the caller, so a spare takes over instead.
+    fn help(&self, ready: &dyn Fn(&Waker) -> bool) {
+        if Worker::with_current_in(self, |worker| worker.is_some()) {
+            let wait = |deadline| task::block_on(deadline, |waker| ready(waker).then_some(()));
+            wait(Deadline::after(Duration::ZERO))
+                .or_else(|| super::blocking(|| wait(Deadline::Never)));
+        }
+    }
+}
+
+impl Executor for ThreadPool {
+    fn execute_task(&self, task: Task) -> Result<(), Rejected> {
+        self.registry
+            .submit(task)
+            .inspect_err(|_| _ = self.registry.rejected.fetch_add(1, Relaxed))
+    }
+
+    fn stats(&self) -> Stats {
+        self.registry.stats()
+    }
+
+    fn run_state(&self) -> RunState {
+        self.registry.workers.run_state()
+    }
+
+    /// Refuses work from outside. The pool's own tasks may still fork and submit, until none is left.
+    fn shutdown(&self) {
+        self.registry.shut_down(RunState::ShuttingDown);
+    }
+
+    /// Drops the spawned and submitted tasks that have not started, and so returns none. The halves of a
+    /// `join` and scoped tasks still run, since their callers wait for them.
+    fn shutdown_now(&self) -> Vec<Task> {
+        self.registry.shut_down(RunState::Stopping);
+        Vec::new()
+    }
+
+    fn await_termination(&self, timeout: Duration) -> bool {
+        self.registry
+            .workers
+            .await_termination(Deadline::after(timeout))
+    }
+
+    fn await_idle(&self, timeout: Duration) -> bool {
+        self.registry.workers.await_idle(Deadline::after(timeout))
+    }
+}

@@ -1,0 +1,188 @@
+//! Waiting for a latch, and which jobs a worker may run meanwhile.
+
+#![allow(unsafe_code)]
+
+use crossbeam_utils::Backoff;
+
+use super::job::Job;
+use super::latch::{Latch, Sleeper};
+use super::slot::Slot;
+use super::worker::Worker;
+use crate::context::{Cause, Context, Region};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::{self, thread};
+use crate::workers::Awaited;
+
+/// A waiter takes no unrelated work once it has used this fraction of its stack.
+const STACK_SHARE: usize = 4;
+
+/// The jobs that a waiter may run, besides broadcasts.
+#[derive(Clone, Copy)]
+pub(super) enum Reach<'a> {
+    Anything,
+    Within(&'a Region<'a>),
+    Nothing,
+}
+
+impl<'a> Reach<'a> {
+    pub(super) fn of(context: &Context<'a>) -> Self {
+        context.region.map_or(Self::Anything, Self::Within)
+    }
+}
+
+/// Runs `f`, which forks work and waits for it. On a deep stack that work gets a region of its own, so
+/// that the wait can run it and nothing else.
+#[inline]
+pub(super) fn with_bounded_stack<R>(f: impl FnOnce() -> R) -> R {
+    if Worker::with_current(|worker| worker.is_some_and(Worker::is_deep)) {
+        Region::open(Cause::DeepStack, f)
+    } else {
+        f()
+    }
+}
+
+/// Returns when the latch is set. A worker of any pool works for that pool meanwhile. Never unwinds.
+#[inline]
+pub(super) fn wait(latch: &Latch) {
+    Worker::with_current(|worker| match worker {
+        Some(worker) => Context::with_current(|context| worker.wait(latch, Reach::of(context))),
+        None => wait_outside(latch),
+    });
+}
+
+fn wait_outside(latch: &Latch) {
+    let backoff = Backoff::new();
+    while !cfg!(loom) && !backoff.is_completed() {
+        if latch.is_set() {
+            return;
+        }
+        backoff.snooze();
+    }
+    let sleeper = Sleeper::Outsider(thread::current());
+    // SAFETY: this returns only when the latch is set.
+    unsafe { latch.arm(&sleeper) };
+    while !latch.is_set() {
+        sync::park(None);
+    }
+}
+
+struct Wait<'a> {
+    latch: &'a Latch,
+    sleeper: Sleeper<'a>,
+}
+
+impl Awaited for Wait<'_> {
+    fn is_done(&self) -> bool {
+        self.latch.is_set()
+    }
+
+    fn arm(&self) {
+        // SAFETY: `Worker::wait` keeps its `Wait` in place until the latch is set.
+        unsafe { self.latch.arm(&self.sleeper) }
+    }
+}
+
+/// Whether a waiter that cannot take just any work may run a broadcast. Only this worker can, so it
+/// runs all that somebody waits for, unless `isolate` forbids it.
+fn may_run_broadcast(broadcast: Option<&Context<'_>>) -> bool {
+    broadcast.is_some_and(|broadcast| {
+        Context::with_current(|own| match own.region.and_then(Region::isolation) {
+            Some(isolation) => broadcast
+                .region
+                .is_some_and(|region| isolation.encloses(region)),
+            None => true,
+        })
+    })
+}
+
+impl Worker {
+    #[inline]
+    pub(super) fn is_deep(&self) -> bool {
+        self.stack_depth() > self.registry.stack_size / STACK_SHARE
+    }
+
+    pub(super) fn wait(&self, latch: &Latch, reach: Reach<'_>) {
+        let (registry, slot) = (&self.registry, self.index());
+        let wait = Wait {
+            latch,
+            sleeper: Sleeper::Worker { registry, slot },
+        };
+        while !latch.is_set() {
+            let job = self.find_within(reach).or_else(|| match reach {
+                Reach::Anything => registry.workers.next_job(registry, self, &self.seat, &wait),
+                Reach::Within(_) | Reach::Nothing => self.search_apart(&wait, reach),
+            });
+            if let Some(job) = job {
+                job.run(self);
+            }
+        }
+        self.credit.settle();
+    }
+
+    #[inline]
+    pub(super) fn find_within(&self, reach: Reach<'_>) -> Option<Job> {
+        match reach {
+            Reach::Anything => self.find(),
+            Reach::Within(region) => self.find_local_within(reach).or_else(|| {
+                let job = self.registry.lanes.steal(Some(region))?;
+                self.slot().counters.steals.increment();
+                Some(job)
+            }),
+            Reach::Nothing => self.find_local_within(reach),
+        }
+    }
+
+    pub(super) fn find_local_within(&self, reach: Reach<'_>) -> Option<Job> {
+        self.flush();
+        let own = match reach {
+            Reach::Anything => return self.find_local(),
+            Reach::Within(region) => self.registry.lanes.pop(region, self.index()),
+            Reach::Nothing => None,
+        };
+        own.or_else(|| self.slot().mailbox.take(may_run_broadcast))
+    }
+
+    /// Searches and parks once. Producers cannot count on this worker, so it is not one of the
+    /// lifecycle's searchers, and sees for itself that its region hides no work.
+    fn search_apart(&self, wait: &Wait<'_>, reach: Reach<'_>) -> Option<Job> {
+        self.pause();
+        let registry = &*self.registry;
+        let region = if let Reach::Within(region) = reach {
+            Some(region)
+        } else {
+            None
+        };
+        let tag = Self::tag_of(region);
+        let is_kin = move |slot: &&Slot| tag != 0 && slot.region.load(Relaxed) == tag;
+        let kin = || registry.slots.iter().filter(is_kin);
+
+        let found = self.seat.spin(|| {
+            if wait.is_done() {
+                return Some(None);
+            }
+            self.find_within(reach).map(Some).or_else(|| {
+                kin().for_each(|slot| slot.outlet.ask());
+                None
+            })
+        });
+        if let Some(outcome) = found {
+            return outcome;
+        }
+        registry.rescue(self.slot(), kin());
+
+        wait.arm();
+        let park = |has_new_job: &dyn Fn() -> bool| {
+            registry.workers.park_apart(&self.seat, || {
+                wait.is_done()
+                    || has_new_job()
+                    || self.slot().mailbox.has(may_run_broadcast)
+                    || kin().any(|slot| slot.outlet.may_hide_work())
+            });
+        };
+        match region {
+            Some(region) => registry.lanes.sleep(region, self.index(), park),
+            None => park(&|| false),
+        }
+        None
+    }
+}

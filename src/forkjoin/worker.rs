@@ -1,0 +1,177 @@
+//! What a thread keeps for itself while it works for a fork-join pool.
+
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::{iter, ptr};
+
+use super::barrier;
+use super::find::Turns;
+use super::registry::Registry;
+use super::settings::Publishing;
+use super::slot::Slot;
+use super::tally::Credit;
+use crate::context::{self, ContextRef, Region};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::per_thread;
+use crate::workers::Seat;
+
+pub(super) struct Worker {
+    pub(super) registry: Arc<Registry>,
+    slot: *const Slot,
+    pub(super) seat: Seat,
+    pub(super) credit: Credit,
+    pub(super) turns: Turns,
+    pub(super) is_blocking: Cell<bool>,
+    stack_base: usize,
+    /// The worker that this thread was before it had to stand in here.
+    outer: *const Worker,
+}
+
+per_thread! {
+    static CURRENT: Cell<*const Worker> = Cell::new(ptr::null());
+    /// The worker of a thread that a pool has adopted.
+    static ADOPTED: Cell<Option<Adopted>> = Cell::new(None);
+}
+
+impl Worker {
+    /// The caller must hold `index` in the roster.
+    pub(super) fn new(registry: Arc<Registry>, index: usize) -> Self {
+        if registry.publishing == Publishing::OnDemand {
+            barrier::prepare();
+        }
+        Self {
+            slot: registry.slots.get_or_create(index),
+            registry,
+            seat: Seat::new(index),
+            credit: Credit::default(),
+            turns: Turns::new(index),
+            is_blocking: Cell::new(false),
+            stack_base: stack_position(),
+            outer: CURRENT.with(Cell::get),
+        }
+    }
+
+    /// Runs `f` with this thread's worker. In a forked child, a thread is no longer the worker it was.
+    #[inline]
+    pub(super) fn with_current<R>(f: impl FnOnce(Option<&Self>) -> R) -> R {
+        // SAFETY: a worker is current only while `as_current` borrows it further up this stack, or
+        // while `ADOPTED` owns it, whose destructor cannot start during `f`.
+        let worker = unsafe { CURRENT.with(Cell::get).as_ref() };
+        f(worker.filter(|worker| !worker.registry.workers.is_inherited()))
+    }
+
+    /// Runs `f` with this thread's worker, if that is one of `registry`'s.
+    #[inline]
+    pub(super) fn with_current_in<R>(registry: &Registry, f: impl FnOnce(Option<&Self>) -> R) -> R {
+        Self::with_current(|worker| f(worker.filter(|worker| worker.is_in(registry))))
+    }
+
+    #[inline]
+    pub(super) fn is_in(&self, registry: &Registry) -> bool {
+        ptr::eq(&*self.registry, registry)
+    }
+
+    /// The worker of `registry` that this thread has set aside, to stand in for another pool.
+    pub(super) fn set_aside_in(&self, registry: &Registry) -> Option<&Self> {
+        // SAFETY: an outer worker was current further up this stack when the inner one was made.
+        let outwards = iter::successors(Some(self), |worker| unsafe { worker.outer.as_ref() });
+        outwards.skip(1).find(|worker| worker.is_in(registry))
+    }
+
+    /// Makes this the thread's worker while `f` runs.
+    pub(super) fn as_current<R>(&self, f: impl FnOnce() -> R) -> R {
+        struct Restore(*const Worker);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                make_current(self.0);
+            }
+        }
+        let _restore = Restore(make_current(self));
+        f()
+    }
+
+    /// Makes the calling thread the worker of `index`, which the roster has adopted, for the rest of its life.
+    pub(super) fn adopt_current_thread(registry: &Arc<Registry>, index: usize) {
+        let worker = Box::into_raw(Box::new(Self::new(Arc::clone(registry), index)));
+        ADOPTED.with(|adopted| adopted.set(Some(Adopted(worker))));
+        make_current(worker);
+    }
+
+    #[inline]
+    pub(super) fn slot(&self) -> &Slot {
+        // SAFETY: the registry, which this keeps alive, never frees a slot.
+        unsafe { &*self.slot }
+    }
+
+    #[inline]
+    pub(super) fn index(&self) -> usize {
+        self.seat.slot()
+    }
+
+    /// Lets go of all that others may be waiting for, before the worker looks for work or blocks.
+    pub(super) fn pause(&self) {
+        self.credit.settle();
+        self.open();
+    }
+
+    /// How many bytes of stack the worker has used.
+    #[inline]
+    pub(super) fn stack_depth(&self) -> usize {
+        self.stack_base.abs_diff(stack_position())
+    }
+
+    /// The address of the outermost region, which is all that other workers learn about this one's.
+    pub(super) fn tag_of(region: Option<&Region<'_>>) -> usize {
+        region.map_or(0, |region| ptr::from_ref(region.outermost()).addr())
+    }
+}
+
+/// Hands the thread's one private list from its current worker to `next`, and returns the former.
+fn make_current(next: *const Worker) -> *const Worker {
+    Worker::with_current(|worker| worker.map(Worker::pause));
+    let former = CURRENT.with(|current| current.replace(next));
+    context::observe((!next.is_null()).then_some(follow_context));
+    follow_context(ContextRef::current());
+    former
+}
+
+fn follow_context(next: ContextRef) {
+    Worker::with_current(|worker| {
+        let Some(worker) = worker else { return };
+        worker.set_fork_context(next);
+        // SAFETY: the thread is just entering the context, or is inside it.
+        let region = unsafe { next.get() }.region;
+        if region.is_some() {
+            // The region's sleepers are woken only by its own jobs, so its first fork must be one.
+            worker.open();
+        }
+        let (slot, tag) = (worker.slot(), Worker::tag_of(region));
+        if slot.region.load(Relaxed) != tag {
+            slot.region.store(tag, Relaxed);
+        }
+    });
+}
+
+/// Owns the worker that it points to.
+struct Adopted(*mut Worker);
+
+impl Drop for Adopted {
+    fn drop(&mut self) {
+        if CURRENT.with(Cell::get) == self.0 {
+            make_current(ptr::null());
+        }
+        // SAFETY: it came from `Box::into_raw`, and is no longer current.
+        let worker = unsafe { Box::from_raw(self.0) };
+        if !worker.registry.workers.is_inherited() {
+            worker.registry.workers.disown(worker.index());
+        }
+    }
+}
+
+#[inline(always)]
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    ptr::from_ref(&marker).addr()
+}

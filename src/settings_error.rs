@@ -1,0 +1,93 @@
+//! The error for a setting that a pool cannot take.
+
+use std::{error, fmt};
+
+use crate::workers::MAX_THREADS;
+
+pub(crate) fn check_size(setting: &'static str, value: usize) -> Result<(), SettingsError> {
+    match value {
+        1..=MAX_THREADS => Ok(()),
+        _ => Err(SettingsError::ThreadsOutOfRange { setting, value }),
+    }
+}
+
+/// Why an executor was not built, or a pool's settings were left as they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SettingsError {
+    /// A number of threads is 0, or more than 32,767.
+    #[non_exhaustive]
+    ThreadsOutOfRange {
+        /// The name of the setting.
+        setting: &'static str,
+        /// What it was given.
+        value: usize,
+    },
+    /// There would be more core threads than the maximum allows.
+    #[non_exhaustive]
+    CoreAboveMax {
+        /// The core size that was asked for.
+        core_threads: usize,
+        /// The maximum that was asked for.
+        max_threads: usize,
+    },
+    /// `keep_alive` is zero, though every thread may retire.
+    ZeroKeepAlive,
+    /// The queue's capacity is 0.
+    ZeroCapacity,
+    /// The executor came from [`executors::single`](crate::executors::single).
+    Frozen,
+    /// A fork-join pool's parallelism would be 0, or more than it has room for.
+    #[non_exhaustive]
+    ParallelismOutOfRange {
+        /// The parallelism that was asked for.
+        parallelism: usize,
+        /// The number of workers that the pool has room for.
+        num_threads: usize,
+    },
+    /// The fork-join pool was built without `keep_alive`, and so keeps all its threads.
+    NotElastic,
+    /// The pool came to this process through `fork()`, without its threads.
+    Inherited,
+}
+
+impl fmt::Display for SettingsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ThreadsOutOfRange { setting, value } => {
+                write!(f, "{setting} must be from 1 to {MAX_THREADS}, not {value}")
+            }
+            Self::CoreAboveMax {
+                core_threads,
+                max_threads,
+            } => {
+                write!(
+                    f,
+                    "core_threads ({core_threads}) must not exceed max_threads ({max_threads})"
+                )
+            }
+            Self::ZeroKeepAlive => f.write_str(
+                "keep_alive must not be zero when every thread may retire, as with core_timeout",
+            ),
+            Self::ZeroCapacity => f.write_str(
+                "the queue's capacity must be at least 1; for none, use Queue::synchronous()",
+            ),
+            Self::Frozen => f.write_str("the settings of executors::single() cannot be changed"),
+            Self::ParallelismOutOfRange {
+                parallelism,
+                num_threads,
+            } => {
+                write!(
+                    f,
+                    "parallelism must be from 1 to num_threads ({num_threads}), not {parallelism}"
+                )
+            }
+            Self::NotElastic => f.write_str(
+                "parallelism can be changed only on a pool that was built with keep_alive",
+            ),
+            Self::Inherited => f.write_str(crate::process::INHERITED),
+        }
+    }
+}
+
+impl error::Error for SettingsError {}
