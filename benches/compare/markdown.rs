@@ -1,0 +1,67 @@
+//! Figures as Markdown, and their place in the README. The comparison of rayon's two cores uses
+//! this file too.
+
+use std::path::Path;
+use std::{env, fs, io, thread};
+
+use crate::sampling::Ratio;
+
+/// A table whose columns line up in a terminal as well.
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let header = header.map(String::from);
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        let cells = rows.iter().chain([&header]).map(|row| &row[column]);
+        cells.map(|cell| cell.chars().count()).fold(3, usize::max)
+    });
+    let rule = widths.map(|width| "-".repeat(width));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"));
+        format!("| {} |\n", cells.collect::<Vec<_>>().join(" | "))
+    };
+    [&header, &rule].into_iter().chain(rows).map(line).collect()
+}
+
+/// A time, to three digits.
+pub fn time(seconds: f64) -> String {
+    let (value, unit) = match seconds {
+        1.0.. => (seconds, "s"),
+        1e-3.. => (seconds * 1e3, "ms"),
+        1e-6.. => (seconds * 1e6, "µs"),
+        _ => (seconds * 1e9, "ns"),
+    };
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A ratio with its spread.
+pub fn ratio(ratio: Ratio) -> String {
+    format!(
+        "{:.2}x ({:.2}–{:.2})",
+        ratio.median, ratio.lowest, ratio.highest
+    )
+}
+
+/// A target, and whether it was met.
+pub fn verdict(target: f64, met: bool) -> String {
+    format!("{target:?}x {}", if met { "met" } else { "**missed**" })
+}
+
+/// The sentence that says how the figures below it came about.
+pub fn conditions(rounds: usize) -> io::Result<String> {
+    let cpus = thread::available_parallelism()?;
+    let (os, arch) = (env::consts::OS, env::consts::ARCH);
+    Ok(format!("Rounds: {rounds}. CPUs: {cpus} ({arch}, {os}).\n"))
+}
+
+/// Replaces what stands between `<!-- name -->` and `<!-- /name -->` in a file.
+pub fn replace_section(file: &Path, name: &str, content: &str) -> io::Result<()> {
+    let (open, close) = (format!("<!-- {name} -->"), format!("<!-- /{name} -->"));
+    let missing = || io::Error::other(format!("{} lacks {open} ... {close}", file.display()));
+    let text = fs::read_to_string(file)?;
+    let (before, rest) = text.split_once(&open).ok_or_else(missing)?;
+    let (_, after) = rest.split_once(&close).ok_or_else(missing)?;
+    fs::write(file, format!("{before}{open}\n\n{content}\n{close}{after}"))
+}

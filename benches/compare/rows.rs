@@ -1,0 +1,309 @@
+//! What is compared with what, and the targets.
+
+use forkpool::{Publishing, ThreadPool, ThreadPoolExecutor};
+use rayon_core::ThreadPool as RayonPool;
+use threadpool::ThreadPool as SimplePool;
+use tokio::runtime::Runtime as Tokio;
+
+use crate::arrays::{MatrixProduct, MergeSort, Quicksort};
+use crate::contenders::{self, Contender, Flood, WORKERS, install, kernel, scope, submit, wake};
+use crate::kernels::{Allocation, Fib, Kernel, SleepingLeaves, TreeSum, Unbalanced};
+use crate::kernels::{Chili, Forkpool, Rayon, Sequential};
+use crate::search::{Chain, Queens, Skynet, TreeSearch};
+
+/// What a row measures. Less is always better.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Seconds,
+    #[cfg(unix)]
+    Bytes,
+}
+
+/// The part that a contender plays in its row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// forkpool, against which the others are set.
+    Subject,
+    /// Another crate, which should cost at least `target` times as much.
+    Peer { target: Option<f64> },
+    /// The same code without a runtime.
+    Baseline,
+    /// forkpool on a larger input, where a task should cost little more.
+    Larger,
+}
+
+pub struct Entry {
+    pub role: Role,
+    pub contender: Contender,
+}
+
+pub struct Row {
+    /// What filters match.
+    pub id: String,
+    pub title: String,
+    pub unit: Unit,
+    /// The subject comes first.
+    pub entries: Vec<Entry>,
+}
+
+impl Row {
+    fn new(id: &str, title: &str, subject: Contender) -> Self {
+        let (id, title) = (id.to_owned(), title.to_owned());
+        Self {
+            id,
+            title,
+            unit: Unit::Seconds,
+            entries: Vec::new(),
+        }
+        .with(Role::Subject, subject)
+    }
+
+    fn with(mut self, role: Role, contender: Contender) -> Self {
+        self.entries.push(Entry { role, contender });
+        self
+    }
+
+    fn against(self, peer: Contender, target: impl Into<Option<f64>>) -> Self {
+        self.with(
+            Role::Peer {
+                target: target.into(),
+            },
+            peer,
+        )
+    }
+}
+
+pub fn all() -> Vec<Row> {
+    let mut rows = joins();
+    rows.extend(spawns());
+    rows.extend(executors());
+    #[cfg(unix)]
+    rows.extend(resources());
+    rows.extend(growth());
+    rows
+}
+
+/// A kernel against rayon-core and sequential code.
+fn join_row<K: Kernel>(
+    id: &str,
+    title: &str,
+    target: f64,
+    make: impl Fn() -> K + Copy + 'static,
+) -> Row {
+    Row::new(id, title, kernel(Forkpool::DEFAULT, WORKERS, make))
+        .against(kernel(Rayon, WORKERS, make), target)
+        .with(Role::Baseline, kernel(Sequential, 1, make))
+}
+
+fn joins() -> Vec<Row> {
+    use Allocation::{LeftFirst, RightFirst};
+    let fib = || Fib(33);
+    let unbalanced = || Unbalanced(1_000_000);
+    let eager = Forkpool(Publishing::Eager);
+    let tree = |id, title, target, levels, order| {
+        let make = move || TreeSum::new(levels, order);
+        join_row(id, title, target, make).against(kernel(Chili, WORKERS, make), None)
+    };
+    let sleep = |leaves: usize| {
+        let make = move || SleepingLeaves(leaves as u64);
+        let title = format!("{leaves} leaves that sleep 40 ms, {leaves} workers");
+        Row::new(
+            &format!("sleep-{leaves}"),
+            &title,
+            kernel(Forkpool::DEFAULT, leaves, make),
+        )
+        .against(kernel(Rayon, leaves, make), 0.9)
+    };
+    vec![
+        join_row("fib-2w", "fib(33)", 3.0, fib).against(kernel(Chili, WORKERS, fib), 1.1),
+        Row::new(
+            "fib-1w",
+            "fib(33), 1 worker",
+            kernel(Forkpool::DEFAULT, 1, fib),
+        )
+        .against(kernel(Rayon, 1, fib), 3.0)
+        .against(kernel(Chili, 1, fib), 1.1),
+        Row::new(
+            "fib-eager",
+            "fib(33), `Publishing::Eager`",
+            kernel(eager, WORKERS, fib),
+        )
+        .against(kernel(Rayon, WORKERS, fib), None),
+        tree("tree-1k", "Tree sum, 1k nodes", 2.5, 10, LeftFirst),
+        tree("tree-16k", "Tree sum, 16k nodes", 2.5, 14, LeftFirst),
+        tree(
+            "tree-8m-left",
+            "Tree sum, 8M nodes, left allocated first",
+            1.5,
+            23,
+            LeftFirst,
+        ),
+        tree(
+            "tree-8m-right",
+            "Tree sum, 8M nodes, right allocated first",
+            1.5,
+            23,
+            RightFirst,
+        ),
+        join_row(
+            "unbalanced",
+            "Recursion split 1:7, 1M leaves",
+            1.0,
+            unbalanced,
+        )
+        .against(kernel(Chili, WORKERS, unbalanced), None),
+        join_row("skynet", "Skynet, 1M leaves", 1.1, || Skynet(1_000_000)),
+        join_row("queens", "11 queens", 1.1, || Queens),
+        join_row("uts", "Unbalanced tree search", 1.1, TreeSearch::new),
+        join_row("quicksort", "Quicksort, 500k, no cut-off", 1.1, || {
+            Quicksort::new(500_000)
+        }),
+        join_row("mergesort", "Merge sort, 1M, with cut-off", 0.97, || {
+            MergeSort::new(1_000_000)
+        }),
+        join_row(
+            "matmul",
+            "Matrix product, 384², with cut-off",
+            0.97,
+            MatrixProduct::new,
+        ),
+        sleep(32).against(kernel(Chili, 32, || SleepingLeaves(32)), None),
+        sleep(256),
+    ]
+}
+
+const TASKS: u64 = 300_000;
+
+fn spawns() -> Vec<Row> {
+    let outside = |id, title, producers| {
+        let flood = Flood {
+            tasks: TASKS,
+            producers,
+            workers: WORKERS,
+        };
+        Row::new(id, title, contenders::flood::<ThreadPool>(flood))
+            .against(contenders::flood::<RayonPool>(flood), 1.3)
+    };
+    vec![
+        Row::new("scope", "300k `scope` spawns", scope::<ThreadPool>(TASKS))
+            .against(scope::<RayonPool>(TASKS), 2.0),
+        outside("spawn-1p", "300k `spawn`s from 1 outside thread", 1),
+        outside("spawn-4p", "300k `spawn`s from 4 outside threads", 4),
+        Row::new("install", "`install` round trip", install::<ThreadPool>())
+            .against(install::<RayonPool>(), 0.95),
+        Row::new("wake", "Waking a parked worker", wake::<ThreadPool>())
+            .against(wake::<RayonPool>(), 0.95),
+    ]
+}
+
+fn executors() -> Vec<Row> {
+    let execute = |producers, workers| {
+        let flood = Flood {
+            tasks: TASKS,
+            producers,
+            workers,
+        };
+        let id = format!("execute-{producers}p-{workers}w");
+        let plural = if producers == 1 { "" } else { "s" };
+        let title = format!("300k `execute`s, {producers} producer{plural}, {workers} workers");
+        Row::new(&id, &title, contenders::flood::<ThreadPoolExecutor>(flood))
+            .against(contenders::flood::<SimplePool>(flood), 1.2)
+    };
+    let batches = |id, title, batch| {
+        Row::new(id, title, submit::<ThreadPoolExecutor>(batch))
+            .against(submit::<Tokio>(batch), 1.5)
+    };
+    vec![
+        execute(1, 2),
+        execute(4, 2),
+        execute(1, 16),
+        execute(4, 16),
+        batches("submit-one", "`submit` and `join` round trip", 1),
+        batches(
+            "submit-batch",
+            "`submit` and `join`, per task of 1,000",
+            1000,
+        ),
+    ]
+}
+
+#[cfg(unix)]
+fn resources() -> Vec<Row> {
+    use crate::resources::{queued_memory, trickle_cpu};
+    const QUEUED: u64 = 1_000_000;
+    let memory = |id, title, subject, peer| {
+        Row {
+            unit: Unit::Bytes,
+            ..Row::new(id, title, subject)
+        }
+        .against(peer, 1.0)
+    };
+    vec![
+        Row::new(
+            "cpu",
+            "CPU time, one task per ms, 16 workers",
+            trickle_cpu::<ThreadPool>(16),
+        )
+        .against(trickle_cpu::<RayonPool>(16), 2.0),
+        memory(
+            "memory-forkjoin",
+            "Peak memory, 1M queued by `spawn`",
+            queued_memory::<ThreadPool>(QUEUED),
+            queued_memory::<RayonPool>(QUEUED),
+        ),
+        memory(
+            "memory-executor",
+            "Peak memory, 1M queued by `execute`",
+            queued_memory::<ThreadPoolExecutor>(QUEUED),
+            queued_memory::<SimplePool>(QUEUED),
+        ),
+    ]
+}
+
+/// The cost of one task, at one size and at ten times that size.
+fn growth() -> Vec<Row> {
+    fn row(id: &str, title: &str, size: u64, per_task: impl Fn(u64) -> Contender) -> Row {
+        let larger = Contender {
+            name: "larger".to_owned(),
+            ..per_task(size * 10)
+        };
+        Row::new(id, title, per_task(size)).with(Role::Larger, larger)
+    }
+    let flood = |tasks| Flood {
+        tasks,
+        producers: 1,
+        workers: WORKERS,
+    };
+    vec![
+        row(
+            "growth-join",
+            "`join`, Skynet of 100k leaves",
+            100_000,
+            |leaves| kernel(Forkpool::DEFAULT, WORKERS, move || Skynet(leaves)).per_task(leaves),
+        ),
+        row(
+            "growth-chain",
+            "`join`, a chain 5,000 deep",
+            5000,
+            |depth| kernel(Forkpool::DEFAULT, WORKERS, move || Chain(depth)).per_task(depth),
+        ),
+        row("growth-scope", "100k `scope` spawns", 100_000, |tasks| {
+            scope::<ThreadPool>(tasks).per_task(tasks)
+        }),
+        row(
+            "growth-spawn",
+            "100k `spawn`s from outside",
+            100_000,
+            |tasks| contenders::flood::<ThreadPool>(flood(tasks)).per_task(tasks),
+        ),
+        row("growth-execute", "100k `execute`s", 100_000, |tasks| {
+            contenders::flood::<ThreadPoolExecutor>(flood(tasks)).per_task(tasks)
+        }),
+        row(
+            "growth-submit",
+            "`submit` and `join`, a batch of 1,000",
+            1000,
+            submit::<ThreadPoolExecutor>,
+        ),
+    ]
+}
