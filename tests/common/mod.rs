@@ -4,10 +4,12 @@
 // Each test binary uses its own subset.
 #![allow(dead_code, unused_imports)]
 
+pub mod allocator;
 mod child;
 mod drops;
 mod gate;
 mod panics;
+mod pools;
 #[cfg(target_os = "linux")]
 pub mod process;
 mod waiting;
@@ -16,6 +18,7 @@ pub use child::{Child, in_child};
 pub use drops::{DropCounter, Token};
 pub use gate::{Gate, Rendezvous};
 pub use panics::{Bomb, panic_message, payload_text, throw};
+pub use pools::*;
 pub use waiting::{PATIENCE, wait_until, watchdog};
 
 /// The pool sizes that tests cover.

@@ -1,0 +1,55 @@
+//! An allocator that counts. A test binary installs it with `#[global_allocator]`.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+static WATCHED_CALLS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local!(static WATCHED: Cell<bool> = const { Cell::new(false) });
+
+#[derive(Debug)]
+pub struct Counting;
+
+// SAFETY: every request goes to the system allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let live = LIVE.fetch_add(layout.size(), Relaxed) + layout.size();
+        PEAK.fetch_max(live, Relaxed);
+        if WATCHED.get() {
+            WATCHED_CALLS.fetch_add(1, Relaxed);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+/// The bytes that the whole process holds.
+pub fn live_bytes() -> usize {
+    LIVE.load(Relaxed)
+}
+
+/// How far above its start the process's heap rose while `f` ran.
+pub fn peak_bytes_during(f: impl FnOnce()) -> usize {
+    let start = live_bytes();
+    PEAK.store(start, Relaxed);
+    f();
+    PEAK.load(Relaxed).saturating_sub(start)
+}
+
+/// Makes this thread's allocations count towards `watched_allocations`.
+pub fn watch_this_thread() {
+    WATCHED.set(true);
+}
+
+pub fn watched_allocations() -> usize {
+    WATCHED_CALLS.load(Relaxed)
+}
