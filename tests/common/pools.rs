@@ -74,11 +74,14 @@ pub fn behind_busy_workers<R: Send>(pool: &ThreadPool, test: impl FnOnce(&Gate) 
             let count = pool.current_num_threads() - 1;
             (0..count).for_each(|_| scope.spawn(|_| others.wait()));
             others.await_arrivals(count);
-            // Answers any demand that is left from before.
-            fib(10);
-            test(&others)
+            with_private_forks(|| test(&others))
         })
     })
+}
+
+/// A worker publishes its first fork. This makes that one, so that `f`'s wait until somebody asks.
+pub fn with_private_forks<R: Send>(f: impl FnOnce() -> R + Send) -> R {
+    join(f, || ()).0
 }
 
 /// A `join` whose first half opens `others`, and then blocks until the second half has run.
