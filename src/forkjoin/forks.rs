@@ -11,7 +11,7 @@ use std::ptr;
 use super::barrier;
 use super::frame::Header;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicPtr};
+use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::sync::per_thread;
 
 /// The head of an empty list, and the link of the oldest private frame.
@@ -19,16 +19,20 @@ pub(super) const END: *mut Header = ptr::without_provenance_mut(1);
 /// The link of a frame that has become a job.
 const PUBLISHED: *mut Header = ptr::null_mut();
 
+/// The flag's two values are masks, so that `pop` tests the flag and the link with one branch.
+const UP: usize = 0;
+const DOWN: usize = usize::MAX;
+
 pub(super) struct Forks {
     head: AtomicPtr<Header>,
     /// Up for good on a thread that is not a worker, which spares `join` a check for that.
-    demand: AtomicBool,
+    demand: AtomicUsize,
 }
 
 per_thread! {
     static FORKS: Forks = Forks {
         head: AtomicPtr::new(END),
-        demand: AtomicBool::new(true),
+        demand: AtomicUsize::new(UP),
     };
 }
 
@@ -37,6 +41,13 @@ per_thread! {
 pub(super) enum Path {
     Fast,
     Slow,
+}
+
+impl Path {
+    #[inline(always)]
+    fn slow_if_zero(bits: usize) -> Self {
+        if bits == 0 { Self::Slow } else { Self::Fast }
+    }
 }
 
 impl Forks {
@@ -58,7 +69,7 @@ impl Forks {
     /// Owner only. `frame` must link to `newest()`, and be popped before it is moved or freed.
     #[inline(always)]
     pub(super) unsafe fn push(&self, frame: *const Header) -> Path {
-        self.set_head(frame.cast_mut())
+        Path::slow_if_zero(self.set_head(frame.cast_mut()))
     }
 
     /// On the fast path, the frame is the owner's again. On the slow path it may be in use, until the
@@ -70,22 +81,17 @@ impl Forks {
     pub(super) unsafe fn pop(&self, frame: *const Header) -> Path {
         // SAFETY: it has not been popped, so it is alive.
         let link = unsafe { (*frame).link.load(Relaxed) };
-        match self.set_head(link) {
-            Path::Fast if link != PUBLISHED => Path::Fast,
-            _ => Path::Slow,
-        }
+        // Zero if the flag is `UP` or the link is `PUBLISHED`.
+        Path::slow_if_zero(self.set_head(link) & link.addr())
     }
 
+    /// Returns the flag, as read after the store.
     #[inline(always)]
-    fn set_head(&self, head: *mut Header) -> Path {
+    fn set_head(&self, head: *mut Header) -> usize {
         // Pairs with the load in `drain`, for the frames, and for the owner's last use of its deque.
         self.head.store(head, Release);
         barrier::light();
-        if self.demand.load(Relaxed) {
-            Path::Slow
-        } else {
-            Path::Fast
-        }
+        self.demand.load(Relaxed)
     }
 
     /// Owner only. `false` means that no other thread can be publishing.
@@ -109,7 +115,7 @@ impl Forks {
 
     #[inline]
     pub(super) fn set_demand(&self, up: bool) {
-        self.demand.store(up, Relaxed);
+        self.demand.store(if up { UP } else { DOWN }, Relaxed);
     }
 
     /// Marks each private frame as published and gives it to `publish`, oldest first.
