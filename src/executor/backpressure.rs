@@ -140,9 +140,8 @@ impl ThreadPoolExecutor {
     ///     let (task, answer) = Task::with_handle(|| 42);
     ///     pool.execute_async(task).await?;
     ///     assert_eq!(answer.await?, 42);
-    ///     Ok(())
+    ///     Ok::<(), Box<dyn std::error::Error>>(())
     /// })
-    /// # as Result<(), Box<dyn std::error::Error>>
     /// ```
     pub async fn execute_async(&self, task: Task) -> Result<(), Rejected> {
         let mut applicant = Applicant::new(self, task, Manner::Ordinary);

@@ -42,6 +42,11 @@ pub(crate) trait Backlog: Sized + Send + 'static {
     /// As [`Source::unstaffed`].
     fn unstaffed(pool: &Dispatcher<Self>);
 
+    /// As [`Source::has_promised_work`].
+    fn has_promised_work(&self) -> bool {
+        false
+    }
+
     /// The submitters that should look at the pool again.
     fn wakers(_shared: &mut Shared<Ledger<Self>>) -> Vec<Waker> {
         Vec::new()
@@ -267,6 +272,10 @@ impl<B: Backlog> Source for Dispatcher<B> {
             Ready::At(due) => due <= self.workers.clock().now(),
             Ready::Never => false,
         }
+    }
+
+    fn has_promised_work(&self, ledger: &Ledger<B>) -> bool {
+        ledger.backlog.has_promised_work()
     }
 
     fn expects_work(&self, ledger: &Ledger<B>) -> bool {

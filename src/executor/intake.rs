@@ -178,6 +178,10 @@ impl Backlog for Intake {
         self.promised.pop_front().or_else(|| self.line.pop())
     }
 
+    fn has_promised_work(&self) -> bool {
+        !self.promised.is_empty()
+    }
+
     fn drain(&mut self) -> Vec<Task> {
         let tasks = self.line.drain(Fate::ShutDown).into_iter();
         tasks

@@ -84,6 +84,15 @@ impl<T> Completions<T> {
         T: Send + 'static,
     {
         let (task, handle) = Task::with_handle(f);
+        self.submit_task(executor, task, handle)
+    }
+
+    pub(super) fn submit_task(
+        &mut self,
+        executor: &(impl Executor + ?Sized),
+        task: Task,
+        handle: TaskHandle<T>,
+    ) -> Result<usize, Rejected> {
         let index = self.push(handle);
         executor
             .execute_task(task)

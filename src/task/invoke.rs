@@ -1,8 +1,11 @@
 //! Running a batch of tasks for all of their results, or for the first success.
 
+use std::sync::Arc;
+
 use super::cell::Outcome;
-use super::{Completions, Executor, InvokeError, Rejected, Task, TaskError, TaskHandle};
+use super::{Canceller, Completions, Executor, InvokeError, Rejected, Task, TaskError, TaskHandle};
 use crate::clock::Deadline;
+use crate::sync::Mutex;
 
 /// Cancels what is left in it, however the call ends.
 struct Batch<T>(Vec<TaskHandle<T>>);
@@ -55,6 +58,30 @@ pub(super) fn all<T: Send + 'static>(
     Ok(results)
 }
 
+/// The tasks of a race, until one succeeds. That one cancels the others itself, because the caller may
+/// be a worker that is busy running a loser.
+struct Rivals(Mutex<Option<Vec<Canceller>>>);
+
+impl Rivals {
+    /// Returns `false` if the race is already won.
+    fn enter(&self, rival: Canceller) -> bool {
+        self.0
+            .lock()
+            .as_mut()
+            .map(|rivals| rivals.push(rival))
+            .is_some()
+    }
+
+    fn lose_to(&self, winner: usize) {
+        let rivals = self.0.lock().take().unwrap_or_default();
+        for (index, rival) in rivals.iter().enumerate().rev() {
+            if index != winner {
+                rival.cancel();
+            }
+        }
+    }
+}
+
 /// Cancels the losers, however the call ends.
 struct Race<T, E> {
     running: Completions<Result<T, E>>,
@@ -88,9 +115,16 @@ pub(super) fn any<T: Send + 'static, E: Send + 'static>(
         running: Completions::new(),
         last_failure: None,
     };
-    for f in tasks {
+    let rivals = Arc::new(Rivals(Mutex::new(Some(Vec::new()))));
+    for (index, f) in tasks.into_iter().enumerate() {
+        let others = Arc::downgrade(&rivals);
+        let win = move || others.upgrade().inspect(|others| others.lose_to(index));
+        let (task, handle) = Task::with_handle(move || f().inspect(|_| drop(win())));
+        if !rivals.enter(handle.canceller()) {
+            break;
+        }
         race.running
-            .submit(executor, f)
+            .submit_task(executor, task, handle)
             .map_err(InvokeError::Rejected)?;
         while let Some((_, outcome)) = race.running.next_resolved() {
             if let Some(value) = race.judge(outcome) {

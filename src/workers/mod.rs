@@ -74,6 +74,12 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
         false
     }
 
+    /// Whether a job waits that was accepted because a worker was free. Until it is taken, no worker
+    /// counts as surplus.
+    fn has_promised_work(&self, _guarded: &Self::Guarded) -> bool {
+        false
+    }
+
     /// Whether work is still on its way, so that a pool that is shut down must not end yet. Call
     /// [`Workers::reconsider`] when that changes.
     fn expects_work(&self, _guarded: &Self::Guarded) -> bool {

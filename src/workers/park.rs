@@ -32,7 +32,9 @@ impl<S: Source> Workers<S> {
             self.census.remove_searcher();
         }
         // A surplus spare parks instead, since the next `blocking` may want it again.
-        let surplus = locked.roster.is_surplus(slot) && !locked.roster.is_spare(slot);
+        let surplus = locked.roster.is_surplus(slot)
+            && !locked.roster.is_spare(slot)
+            && !source.has_promised_work(&locked.guarded);
         if borrowed || surplus && until.rest() == Rest::Idle {
             return self.leave(locked, slot);
         }

@@ -192,9 +192,11 @@ impl<S: Source> Workers<S> {
     }
 
     fn is_surplus(&self, source: &S, slot: usize) -> bool {
-        self.census.has_surplus()
-            && self.lock().roster.is_surplus(slot)
-            && !source.has_work_for(slot)
+        let is_unneeded = || {
+            let locked = self.lock();
+            locked.roster.is_surplus(slot) && !source.has_promised_work(&locked.guarded)
+        };
+        self.census.has_surplus() && is_unneeded() && !source.has_work_for(slot)
     }
 
     /// The last searcher to stop calls a successor, if more work may wait.
