@@ -1,4 +1,53 @@
 //! A work-stealing fork-join runtime and Java-style executors, on one worker lifecycle.
+//!
+//! # Fork and join
+//!
+//! [`join`] splits work in two, [`scope`] into any number of tasks that may borrow, and [`spawn`] starts a
+//! task that nobody waits for. They run in the caller's [`ThreadPool`], or else in a global one. The names
+//! and signatures are those of rayon-core 1.13.
+//!
+//! ```
+//! fn sort(values: &mut [u32]) {
+//!     if values.len() > 1 {
+//!         let (low, _, high) = values.select_nth_unstable(values.len() / 2);
+//!         forkpool::join(|| sort(low), || sort(high));
+//!     }
+//! }
+//! let mut values = [5, 1, 4, 2, 3];
+//! sort(&mut values);
+//! assert_eq!(values, [1, 2, 3, 4, 5]);
+//! ```
+//!
+//! | If a task | Use |
+//! |---|---|
+//! | forks while it holds a lock, or has a thread-local borrowed | [`isolate`] |
+//! | waits for I/O, a channel or a lock | [`blocking`] |
+//! | should stop when nobody wants its result | [`is_cancelled`], [`sleep`] |
+//!
+//! # Executors
+//!
+//! [`ThreadPoolExecutor`] has a core and a maximum size, a [`Queue`] and a [`Rejection`] policy.
+//! [`ScheduledExecutor`] runs tasks later, or periodically. [`executors`] has presets of all three kinds of
+//! pool, and the [`Executor`] trait gives each of them [handles](TaskHandle), [`Stats`] and shutdown.
+//!
+//! ```
+//! use forkpool::{Executor, executors};
+//!
+//! fn answer(pool: &impl Executor) -> Result<u32, Box<dyn std::error::Error>> {
+//!     Ok(pool.submit(|| 6 * 7)?.join()?)
+//! }
+//! assert_eq!(answer(&executors::fixed(2))?, 42);
+//! assert_eq!(answer(&executors::work_stealing())?, 42);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Environment and features
+//!
+//! | Name | Effect |
+//! |---|---|
+//! | `FORKPOOL_NUM_THREADS`, then `RAYON_NUM_THREADS` | The [default size](ThreadPoolBuilder::num_threads) of a fork-join pool |
+//! | `FORKPOOL_PUBLISHING` | `on-demand` or `eager`: the default [`Publishing`] mode |
+//! | The `tracing` feature | Debug events with the target `forkpool` as threads and pools start and end. A submitted task runs in its submitter's span. |
 
 #![deny(unsafe_code)]
 #![warn(unreachable_pub)]
@@ -38,3 +87,7 @@ pub use task::{
     Task, TaskError, TaskHandle, TaskInfo,
 };
 pub use workers::ThreadBuilder;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
