@@ -1,0 +1,26 @@
+//! The fork-join runtime, through its public API, in both publishing modes.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod blocking;
+mod broadcast;
+mod builder;
+mod cancellation;
+mod elastic;
+mod global;
+mod idle;
+mod install;
+mod isolate;
+mod join;
+mod rayon_order;
+mod rayon_types;
+mod scope;
+mod spawn;
+mod stacks;
+mod stranding;
+mod trees;
+mod yielding;
+
+#[global_allocator]
+static ALLOCATOR: common::allocator::Counting = common::allocator::Counting;

@@ -1,0 +1,217 @@
+//! Detached tasks: their panics, their turn, and their fate when the pool is dropped.
+
+use std::sync::mpsc;
+
+use forkpool::{Executor, SpawnOrder, ThreadPool};
+
+use crate::common::*;
+
+#[test]
+fn tasks_from_many_threads_all_run_and_are_counted() {
+    on_pools(&WORKER_COUNTS, |pool| {
+        let (sender, numbers) = mpsc::channel();
+        std::thread::scope(|threads| {
+            for first in [0, 250, 500, 750] {
+                let sender = sender.clone();
+                threads.spawn(move || {
+                    for number in first..first + 250 {
+                        let sender = sender.clone();
+                        pool.spawn(move || {
+                            forkpool::spawn_fifo(move || sender.send(number).unwrap())
+                        });
+                    }
+                });
+            }
+        });
+        drop(sender);
+        let mut numbers = Vec::from_iter(numbers);
+        numbers.sort();
+        assert!(numbers.into_iter().eq(0..1000));
+        terminate(pool);
+        assert_eq!((pool.stats().completed, pool.stats().queued), (2000, 0));
+    });
+}
+
+#[test]
+fn a_panic_goes_to_the_handler_and_costs_no_worker() {
+    in_both_modes(|mode| {
+        let (sender, messages) = mpsc::channel();
+        let handler = move |payload: Box<_>| sender.send(payload_text(&*payload)).unwrap();
+        let pool = builder(mode, 1).panic_handler(handler).build().unwrap();
+        let worker = pool.install(|| std::thread::current().id());
+        pool.spawn(|| throw("lifo"));
+        pool.spawn_fifo(|| throw("fifo"));
+        assert_eq!(Vec::from_iter(messages.iter().take(2)), ["lifo", "fifo"]);
+        assert_eq!(pool.install(|| std::thread::current().id()), worker);
+        assert_eq!(pool.stats().panicked, 2);
+    });
+}
+
+#[test]
+fn a_panic_with_no_handler_is_printed_and_counted() {
+    Child::new().prints("nobody catches this").run(|| {
+        let pool = forkpool::executors::work_stealing_with(1);
+        pool.spawn(|| throw("nobody catches this"));
+        assert_eq!(pool.install(|| fib(10)), 55);
+        assert_eq!(pool.stats().panicked, 1);
+    });
+}
+
+#[test]
+fn a_panic_does_not_reach_the_join_that_happened_to_run_the_task() {
+    in_both_modes(|mode| {
+        let pool = builder(mode, 1).panic_handler(drop).build().unwrap();
+        let results = pool.join(|| forkpool::spawn(|| throw("detached")), || 2);
+        assert_eq!(results, ((), 2));
+        terminate(&pool);
+        assert_eq!(pool.stats().panicked, 1);
+    });
+}
+
+#[test]
+fn dropping_a_pool_does_not_block_and_its_tasks_still_run() {
+    in_both_modes(|mode| {
+        for workers in WORKER_COUNTS {
+            let (exited, exits) = mpsc::channel();
+            let pool =
+                builder(mode, workers).exit_handler(move |index| exited.send(index).unwrap());
+            let (pool, gate, ran) = (pool.build().unwrap(), Gate::new(), Gate::new());
+            ran.open();
+            for _ in 0..100 {
+                let (gate, ran) = (gate.clone(), ran.clone());
+                pool.spawn(move || {
+                    gate.wait();
+                    forkpool::spawn(ran.waiter());
+                });
+            }
+            drop(pool);
+            gate.open();
+            // Ends when the pool has dropped its handler.
+            assert_eq!(exits.iter().count(), workers);
+            assert_eq!(ran.arrivals(), 100);
+        }
+    });
+}
+
+#[test]
+fn a_dropped_pool_keeps_its_workers_for_a_task_that_forks_later() {
+    in_both_modes(|mode| {
+        for builder in [builder(mode, 4), builder(mode, 4).keep_alive(HOUR)] {
+            let (pool, dropped) = (builder.build().unwrap(), Gate::new());
+            let (sender, answer) = mpsc::channel();
+            let wait = dropped.waiter();
+            pool.spawn(move || {
+                wait();
+                let leaves = Rendezvous::of(4);
+                for_each_leaf(0..4, &|_| leaves.meet());
+                sender
+                    .send(forkpool::broadcast(|context| context.index()))
+                    .unwrap();
+            });
+            drop(pool);
+            dropped.open();
+            assert_eq!(answer.recv().unwrap(), [0, 1, 2, 3]);
+        }
+    });
+}
+
+#[test]
+fn a_pool_can_be_dropped_by_its_own_task() {
+    in_both_modes(|mode| {
+        let (exited, exits) = mpsc::channel();
+        let pool = builder(mode, 2).exit_handler(move |index| exited.send(index).unwrap());
+        let pool = pool.build().unwrap();
+        let (give, take) = mpsc::channel::<ThreadPool>();
+        pool.spawn(move || drop(take.recv().unwrap()));
+        give.send(pool).unwrap();
+        assert_eq!(exits.iter().count(), 2);
+    });
+}
+
+#[test]
+fn outside_work_gets_its_turn_while_workers_respawn_for_ever() {
+    fn respawn(stop: Gate, spawn: fn(Gate)) {
+        if !stop.is_open() {
+            spawn(stop);
+        }
+    }
+    fn lifo(stop: Gate) {
+        forkpool::spawn(|| respawn(stop, lifo));
+    }
+    fn fifo(stop: Gate) {
+        forkpool::spawn_fifo(|| respawn(stop, fifo));
+    }
+    fn scoped(stop: Gate) {
+        fn again<'s>(scope: &forkpool::Scope<'s>, stop: &'s Gate) {
+            if !stop.is_open() {
+                scope.spawn(|scope| again(scope, stop));
+            }
+        }
+        forkpool::scope(|scope| again(scope, &stop));
+    }
+    for keep_busy in [lifo, fifo, scoped] {
+        on_pools(&[1, 2], move |pool| {
+            let (stop, busy) = (Gate::new(), Rendezvous::of(pool.current_num_threads() + 1));
+            let (stop_there, busy_there) = (stop.clone(), busy.clone());
+            pool.spawn_broadcast(move |_| {
+                busy_there.meet();
+                keep_busy(stop_there.clone());
+            });
+            busy.meet();
+            assert_eq!(pool.install(|| fib(5)), 5);
+            assert_eq!(pool.broadcast(|_| ()).len(), pool.current_num_threads());
+            pool.spawn(stop.opener());
+            stop.wait();
+        });
+    }
+}
+
+/// The order in which one worker runs five tasks that it spawned itself.
+pub fn local_order(pool: &ThreadPool) -> Vec<u32> {
+    let (sender, order) = mpsc::channel();
+    pool.install(move || {
+        for number in 0..5 {
+            let sender = sender.clone();
+            forkpool::spawn(move || sender.send(number).unwrap());
+        }
+    });
+    order.iter().collect()
+}
+
+#[test]
+fn spawn_order_decides_which_local_task_is_next() {
+    in_both_modes(|mode| {
+        let order = |order| local_order(&builder(mode, 1).spawn_order(order).build().unwrap());
+        assert_eq!(order(SpawnOrder::Lifo), [4, 3, 2, 1, 0]);
+        assert_eq!(order(SpawnOrder::Fifo), [0, 1, 2, 3, 4]);
+        assert_eq!(local_order(&pool(mode, 1)), [4, 3, 2, 1, 0]);
+    });
+}
+
+#[test]
+fn stats_show_the_running_and_the_queued_tasks() {
+    on_pools(&[1, 2, 8], |pool| {
+        let (workers, gate) = (pool.current_num_threads(), Gate::new());
+        (0..workers + 5).for_each(|_| pool.spawn(gate.waiter()));
+        gate.await_arrivals(workers);
+        let stats = pool.stats();
+        assert_eq!((stats.active, stats.idle, stats.queued), (workers, 0, 5));
+        gate.open();
+        wait_until("all are idle", || {
+            pool.stats().idle == workers && pool.stats().completed == workers as u64 + 5
+        });
+    });
+}
+
+#[test]
+fn a_pool_that_is_shut_down_refuses_outside_work_with_a_clear_panic() {
+    on_pools(&[2], |pool| {
+        terminate(pool);
+        let drops = DropCounter::new();
+        for call in entry_points() {
+            let message = panic_message(|| call(pool, drops.token()));
+            assert!(message.contains("shut down"), "{message}");
+        }
+        assert_eq!(drops.live(), 0);
+    });
+}

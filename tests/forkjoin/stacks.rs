@@ -1,0 +1,166 @@
+//! Stack use follows the program's own depth, not the number of jobs. An overflow kills the
+//! process, so each case has its own.
+
+use std::cell::Cell;
+use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use forkpool::{Executor, Publishing, ThreadPool};
+
+use crate::common::*;
+
+const STACK: usize = 512 << 10;
+const FRAME: usize = 8 << 10;
+/// More frames than this would leave a job less than a quarter of the stack.
+const MAX_NESTING: usize = STACK * 3 / 4 / FRAME;
+
+thread_local!(static NESTING: Cell<usize> = const { Cell::new(0) });
+
+fn small_stacks(mode: Publishing, workers: usize) -> ThreadPool {
+    builder(mode, workers).stack_size(STACK).build().unwrap()
+}
+
+/// Counts the jobs that have started, and the most that were ever on one stack.
+#[derive(Default)]
+struct Jobs {
+    started: AtomicUsize,
+    peak: AtomicUsize,
+}
+
+impl Jobs {
+    /// Queues `count` jobs that each call `wait` under a big frame, and calls `meanwhile`.
+    fn run(
+        &self,
+        pool: &ThreadPool,
+        count: usize,
+        wait: impl Fn(usize) + Sync,
+        meanwhile: impl FnOnce(),
+    ) -> usize {
+        let job = || {
+            let mut frame = [0u8; FRAME];
+            black_box(&mut frame);
+            NESTING.set(NESTING.get() + 1);
+            self.peak.fetch_max(NESTING.get(), SeqCst);
+            wait(self.started.fetch_add(1, SeqCst));
+            NESTING.set(NESTING.get() - 1);
+            black_box(&mut frame);
+        };
+        pool.in_place_scope(|scope| {
+            (0..count).for_each(|_| scope.spawn(|_| job()));
+            meanwhile();
+        });
+        let peak = self.peak.load(SeqCst);
+        assert_eq!(self.started.load(SeqCst), count);
+        assert!(peak <= MAX_NESTING, "{count} jobs nested {peak} deep");
+        peak
+    }
+}
+
+fn in_children(test: fn(Publishing)) {
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            test(mode);
+        });
+    }
+}
+
+/// Gives other threads a few turns to make `condition` true.
+fn linger(condition: impl Fn() -> bool) {
+    (0..20)
+        .take_while(|_| !condition())
+        .for_each(|_| thread::yield_now());
+}
+
+#[test]
+fn waiting_joins_do_not_pile_up() {
+    in_children(|mode| {
+        for count in [400, 10_000, 100_000] {
+            let jobs = Jobs::default();
+            // The owner waits to be robbed, and the thief until the owner has taken another job.
+            let wait = |number| {
+                let (stolen, owner) = (Gate::new(), thread::current().id());
+                let a = || linger(|| number >= 400 || stolen.is_open());
+                let b = || {
+                    stolen.open();
+                    linger(|| {
+                        thread::current().id() == owner || jobs.started.load(SeqCst) > number + 1
+                    });
+                };
+                forkpool::join(a, b);
+            };
+            jobs.run(&small_stacks(mode, 2), count, wait, || ());
+        }
+    });
+}
+
+#[test]
+fn waits_on_another_pool_do_not_pile_up() {
+    in_children(|mode| {
+        for count in [10_000, 100_000] {
+            let (home, away) = (small_stacks(mode, 2), small_stacks(mode, 1));
+            let (jobs, gate) = (Jobs::default(), Gate::new());
+            away.spawn(gate.waiter());
+            gate.await_arrivals(1);
+            let release = || {
+                wait_until("the waiters take no more jobs", || {
+                    let before = jobs.started.load(SeqCst);
+                    thread::sleep(std::time::Duration::from_millis(5));
+                    before > 2 && jobs.started.load(SeqCst) == before
+                });
+                gate.open();
+            };
+            let peak = jobs.run(&home, count, |_| away.install(|| ()), release);
+            assert!(peak > 1, "waiters with stack to spare should help");
+        }
+    });
+}
+
+#[test]
+fn calls_that_come_back_from_another_pool_are_served_by_a_deep_waiter() {
+    in_children(|mode| {
+        let (home, away) = (small_stacks(mode, 1), small_stacks(mode, 1));
+        let there_and_back = |_| assert_eq!(away.install(|| home.install(|| fib(3))), 2);
+        Jobs::default().run(&home, 3000, there_and_back, || ());
+    });
+}
+
+#[test]
+fn jobs_that_each_broadcast_finish() {
+    in_children(|mode| {
+        let wait = |_| assert_eq!(forkpool::broadcast(|_| ()).len(), 2);
+        Jobs::default().run(&small_stacks(mode, 2), 3000, wait, || ());
+    });
+}
+
+#[test]
+fn yields_do_not_pile_up() {
+    in_children(|mode| {
+        let (pool, queued) = (small_stacks(mode, 1), Gate::new());
+        pool.spawn(queued.waiter());
+        let peak = Jobs::default().run(
+            &pool,
+            10_000,
+            |_| _ = forkpool::yield_now(),
+            || queued.open(),
+        );
+        assert!(peak > 1 && pool.stats().panicked == 0);
+    });
+}
+
+#[test]
+fn a_program_that_is_deep_by_itself_still_forks_and_waits() {
+    fn descend(frames: usize) {
+        let mut frame = [0u8; FRAME];
+        black_box(&mut frame);
+        if frames > 0 {
+            descend(frames - 1);
+        } else {
+            join_apart(|| (), || needs_a_thief(&Gate::new()));
+            assert_eq!(forkpool::broadcast(|_| fib(5)), [5; 3]);
+        }
+        black_box(&mut frame);
+    }
+    in_children(|mode| small_stacks(mode, 3).install(|| descend(MAX_NESTING)));
+}
