@@ -1,0 +1,79 @@
+//! The calls that users are promised, as they would write them.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use forkpool::{
+    Executor, Queue, Rejection, TaskError, ThreadPoolBuilder, ThreadPoolExecutor, executors,
+};
+
+use crate::common::PATIENCE;
+
+#[test]
+fn the_tour_compiles_and_runs() -> Result<(), Box<dyn Error + Send + Sync>> {
+    let second = Duration::from_secs(1);
+
+    let (a, b) = forkpool::join(|| 1, || 2);
+    forkpool::spawn(|| {});
+    forkpool::isolate(|| {});
+    forkpool::blocking(|| {});
+    let elastic = ThreadPoolBuilder::new()
+        .num_threads(4)
+        .keep_alive(second)
+        .build()?;
+    assert_eq!((a, b, elastic.current_num_threads()), (1, 2, 4));
+
+    let pool = ThreadPoolExecutor::builder()
+        .core_threads(2)
+        .max_threads(8)
+        .keep_alive(second)
+        .queue(Queue::bounded(100))
+        .rejection(Rejection::CallerRuns)
+        .build()?;
+    pool.execute(|| {})?;
+    let answer: Result<u32, TaskError> = pool.submit(|| 42)?.join();
+    let live: usize = pool.stats().threads;
+    pool.shutdown();
+    let done: bool = pool.await_termination(PATIENCE);
+    assert_eq!((answer?, live, done), (42, 2, true));
+
+    let (fixed, single, cached) = (
+        executors::fixed(4),
+        executors::single(),
+        executors::cached(),
+    );
+    let stealing: forkpool::ThreadPool = executors::work_stealing();
+    let timer = executors::scheduled(1);
+    let once = timer.schedule(second / 100, || 42)?;
+    let ticks = timer.schedule_at_fixed_rate(second, second, || {})?;
+    ticks.cancel();
+    assert_eq!(once.join()?, 42);
+
+    let pools: [&dyn Executor; 5] = [&fixed, &single, &cached, &stealing, &timer];
+    for pool in pools {
+        assert_eq!(pool.submit(|| 42)?.join()?, 42);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_library_can_take_any_executor_in_any_way() {
+    fn generic(pool: impl Executor) -> u32 {
+        pool.submit(|| 1).unwrap().join().unwrap()
+    }
+    fn shareable<T: Send + Sync + 'static>() {}
+    shareable::<(
+        ThreadPoolExecutor,
+        forkpool::ScheduledExecutor,
+        forkpool::ThreadPool,
+    )>();
+    shareable::<(forkpool::TaskHandle<u32>, forkpool::Rejected, TaskError)>();
+
+    let boxed: Box<dyn Executor> = Box::new(executors::single());
+    let shared: Arc<dyn Executor> = Arc::new(executors::work_stealing_with(1));
+    assert_eq!(
+        generic(&*boxed) + generic(boxed) + generic(shared) + generic(executors::scheduled(1)),
+        4
+    );
+}
