@@ -2,6 +2,8 @@
 
 mod builder;
 mod periodic;
+#[cfg(all(test, not(loom)))]
+mod tests;
 mod timers;
 
 use std::fmt;

@@ -12,7 +12,7 @@ use crate::executor::{Backlog, Dispatcher, End, Line, Ranked, Ready, is_tombston
 use crate::stats::RunState;
 use crate::task::{Fate, RejectReason, Rejected, Task, Ticket};
 use crate::unwind;
-use crate::workers::{Growth, Locked, Wake};
+use crate::workers::{Growth, Locked, Recruit, Wake};
 
 type Pool = Dispatcher<Timers>;
 
@@ -57,6 +57,16 @@ fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) 
     pool.unlock(locked, wake);
 }
 
+/// With no idle worker to watch the timers, the new thread counts as on its way to them. Otherwise
+/// `enqueue` would start a second one.
+fn reserve(pool: &Pool, locked: &mut Locked<'_, Pool>) -> Option<Recruit> {
+    if locked.roster.idle() == 0 {
+        pool.workers.reserve_searcher(locked)
+    } else {
+        pool.workers.reserve(locked)
+    }
+}
+
 /// Queues a task, but only while a thread is known to exist. Below the pool's size, it starts one first.
 pub(super) fn admit(pool: &Pool, task: Task, due: Instant) -> Result<(), Rejected> {
     let workers = &pool.workers;
@@ -68,7 +78,7 @@ pub(super) fn admit(pool: &Pool, task: Task, due: Instant) -> Result<(), Rejecte
         // A thread that was started may have retired already, if its keep-alive is very short.
         let again = locked.roster.threads() == 0 && matches!(started, Some(Ok(())));
         let wanted = (started.is_none() || again) && !workers.is_in_factory();
-        if let Some(recruit) = wanted.then(|| workers.reserve(&mut locked)).flatten() {
+        if let Some(recruit) = wanted.then(|| reserve(pool, &mut locked)).flatten() {
             drop(locked);
             started = Some(workers.launch(recruit, None).map_err(|error| error.cause));
             locked = workers.lock();

@@ -72,10 +72,15 @@ impl<S: Source> Workers<S> {
         if wake.is_needed() {
             return wake;
         }
-        self.reserve(locked).map_or(Wake::NOBODY, |recruit| {
-            self.census.add_searcher();
-            Wake(Call::Start(recruit.searching()))
-        })
+        let recruit = self.reserve_searcher(locked);
+        recruit.map_or(Wake::NOBODY, |recruit| Wake(Call::Start(recruit)))
+    }
+
+    /// Reserves a slot for a thread that counts as searching from now on.
+    pub(crate) fn reserve_searcher(&self, locked: &mut Locked<'_, S>) -> Option<Recruit> {
+        let recruit = self.reserve(locked)?;
+        self.census.add_searcher();
+        Some(recruit.searching())
     }
 
     /// Like `summon`, but starts no thread.
