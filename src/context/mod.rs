@@ -35,11 +35,12 @@ impl Region<'_> {
         Context::with_current(|context| {
             let outer = context.region;
             let outermost = outer.map(Region::outermost);
-            let region = Some(&Region {
+            let region = Region {
                 outer,
                 outermost,
                 cause,
-            });
+            };
+            let region = Some(&region);
             Context { region, ..*context }.enter(f)
         })
     }
