@@ -16,6 +16,30 @@ pub(crate) fn catch<R>(f: impl FnOnce() -> R) -> Result<R, Payload> {
     panic::catch_unwind(AssertUnwindSafe(f))
 }
 
+/// Runs the crate's own code where an unwind would lose a job, or free a stack that other threads use.
+///
+/// Tasks never get here, since each is caught. But a deque shares crossbeam's garbage collector with the
+/// whole process, and so can run any other crate's deferred destructor.
+#[inline(always)]
+pub(crate) fn forbid<R>(f: impl FnOnce() -> R) -> R {
+    struct Fuse;
+    impl Drop for Fuse {
+        fn drop(&mut self) {
+            abort("a panic from outside any task unwound through the scheduler");
+        }
+    }
+    let fuse = Fuse;
+    let result = f();
+    mem::forget(fuse);
+    result
+}
+
+#[cold]
+pub(crate) fn abort(reason: &str) -> ! {
+    warn(format_args!("{reason}; aborting"));
+    std::process::abort()
+}
+
 /// Drops a value of the user's without unwinding, even if its destructor panics.
 pub(crate) fn discard<T>(value: T) {
     if let Err(payload) = catch(|| drop(value)) {

@@ -48,16 +48,20 @@ impl Blueprint {
         }
         if adopts_caller {
             self.forbid_keep_alive("use_current_thread")?;
-            if Worker::with_current(|worker| worker.is_some()) {
-                return Err(ThreadPoolBuildError(Flaw::AlreadyAWorker));
-            }
         }
+        let check_caller = || match Worker::with_current(|worker| worker.is_some()) {
+            true if adopts_caller => Err(Flaw::AlreadyAWorker),
+            _ => Ok(()),
+        };
+        check_caller().map_err(ThreadPoolBuildError)?;
         let registry = self.into_registry(owns_threads)?;
         if adopts_caller {
             registry.workers.adopt(0);
         }
         let started = registry.start_threads(usize::from(adopts_caller), handler);
-        if let Err(flaw) = started.and_then(|()| accept(&registry)) {
+        // The namer or the spawner may have given this thread to another pool meanwhile.
+        let ready = started.and_then(|()| check_caller());
+        if let Err(flaw) = ready.and_then(|()| accept(&registry)) {
             if adopts_caller {
                 registry.workers.disown(0);
             }

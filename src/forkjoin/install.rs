@@ -12,26 +12,22 @@ use super::registry::Registry;
 use super::wait::{wait, with_bounded_stack};
 use super::worker::Worker;
 use crate::context::{ContextRef, Region};
+use crate::unwind;
 
 impl Registry {
     #[inline]
     pub(super) fn install<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
         Worker::with_current(|worker| match worker {
             Some(worker) if worker.is_in(self) => op(),
-            _ => self.install_from_outside(worker, op),
+            _ => Worker::with_set_aside_in(self, |worker| match worker {
+                Some(worker) => worker.as_current(op),
+                None => self.install_from_outside(op),
+            }),
         })
     }
 
     #[inline(never)]
-    fn install_from_outside<R: Send>(
-        &self,
-        caller: Option<&Worker>,
-        op: impl FnOnce() -> R + Send,
-    ) -> R {
-        if let Some(worker) = caller.and_then(|caller| caller.set_aside_in(self)) {
-            // This thread may be the pool's only worker, and would wait for itself.
-            return worker.as_current(op);
-        }
+    fn install_from_outside<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
         let pass = self.enter();
         let frame = Frame::new(|_| op(), END);
         // SAFETY: the frame is new, and its outcome is taken once it has run.
@@ -59,7 +55,7 @@ impl Registry {
                 wait((*frame).latch());
             }
         };
-        with_bounded_stack(|| self.with_callers_context(run));
+        with_bounded_stack(|| self.with_callers_context(|| unwind::forbid(run)));
     }
 
     /// Queues a job that somebody waits for. `maker` is the caller's worker, if it is one of this pool's.

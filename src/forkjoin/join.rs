@@ -119,7 +119,8 @@ pub(super) fn resume<R>(outcome: Result<R, Payload>) -> R {
 #[cold]
 #[inline(never)]
 unsafe fn share(frame: *const Header) -> bool {
-    let is_worker = Worker::with_current(|worker| worker.map(Worker::answer)).is_some();
+    let answer = |worker: &Worker| unwind::forbid(|| worker.answer());
+    let is_worker = Worker::with_current(|worker| worker.map(answer)).is_some();
     if !is_worker {
         // SAFETY: it is the newest frame, and no other thread looks at this one's list.
         unsafe { Forks::current().pop(frame) };
@@ -144,15 +145,17 @@ enum Half {
 #[inline(never)]
 unsafe fn recover(frame: *const Header) -> Half {
     Worker::with_current(|worker| {
-        worker.map(Worker::answer);
+        unwind::forbid(|| worker.map(Worker::answer));
         // SAFETY: the frame is on the caller's stack. After `answer`, no rescue of it is under way.
         if unsafe { forks::is_private(frame) } {
             return Half::Pending;
         }
-        // Only `fork()` takes a worker away in mid-join. The child has no thread that uses the frame.
+        // Only `fork()` takes a worker away in mid-join. The child runs no job of this pool again.
         let worker = worker.expect(process::INHERITED);
-        // SAFETY: it has been published.
-        Context::with_current(|context| unsafe { worker.take_back_or_wait(frame, context) })
+        Context::with_current(|context| {
+            // SAFETY: it has been published.
+            unwind::forbid(|| unsafe { worker.take_back_or_wait(frame, context) })
+        })
     })
 }
 

@@ -15,6 +15,7 @@ use super::worker::Worker;
 use crate::context::Context;
 use crate::stats::{RunState, Stats};
 use crate::sync::Mutex;
+use crate::unwind;
 use crate::workers::{Config, Limits, Source, Workers};
 
 /// The stack that a thread is taken to have if nobody said.
@@ -91,7 +92,7 @@ impl Registry {
         self.workers.shut_down(&mut self.workers.lock(), state);
         self.workers.after_shutdown();
         if state == RunState::Stopping {
-            self.purge();
+            unwind::forbid(|| self.purge());
         }
     }
 
@@ -160,10 +161,9 @@ impl Source for Registry {
     }
 
     fn attend(self: &Arc<Self>, slot: usize, work: impl FnOnce(&Worker)) {
-        let worker = Worker::new(Arc::clone(self), slot);
-        worker.as_current(|| {
+        Worker::attend(self, slot, |worker| {
             self.root_context().enter(|| {
-                work(&worker);
+                work(worker);
                 // No successor would come for what the exit hook spawned.
                 while let Some(job) = self
                     .gate
@@ -171,7 +171,7 @@ impl Source for Registry {
                     .then(|| worker.deque().pop())
                     .flatten()
                 {
-                    job.run(&worker);
+                    job.run(worker);
                 }
             });
         });

@@ -23,6 +23,7 @@ use crate::context::ContextRef;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU8;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::unwind;
 
 /// The flag is up and the owner knows: it publishes each fork itself, and others keep out.
 const OPEN: u8 = 0;
@@ -128,7 +129,7 @@ impl Registry {
             }
         };
         // SAFETY: the caller's promise.
-        unsafe { forks.drain(publish) };
+        unwind::forbid(|| unsafe { forks.drain(publish) });
         published
     }
 

@@ -8,6 +8,7 @@ use super::queues::{Injector, persist};
 use super::registry::Registry;
 use super::settings::SpawnOrder;
 use super::worker::Worker;
+use crate::unwind;
 
 /// Runs `task` in the current pool, or in the global pool if called outside one, and does not wait.
 ///
@@ -60,21 +61,29 @@ impl<F: FnOnce() + Send> Work for Spawned<F> {
 }
 
 /// Keeps a FIFO job's place among a worker's other jobs, and runs whichever in its queue is oldest.
-pub(super) struct Oldest<'a>(&'a Injector<Job>);
+/// Not a reference, since a scope's queue may be gone before `run` returns.
+pub(super) struct Oldest(*const Injector<Job>);
 
-impl<'a> Oldest<'a> {
-    pub(super) fn after_pushing(job: Job, fifo: &'a Injector<Job>) -> Self {
+// SAFETY: the pointer stands for a `&Injector<Job>`, which is `Send`.
+unsafe impl Send for Oldest {}
+
+impl Oldest {
+    /// # Safety
+    /// `fifo` must stay until this has taken a job from it.
+    pub(super) unsafe fn after_pushing(job: Job, fifo: &Injector<Job>) -> Self {
         fifo.push(job);
         Self(fifo)
     }
 }
 
-impl Work for Oldest<'_> {
+impl Work for Oldest {
     const CLASS: Class = Class::Scoped;
 
     fn run(self, worker: &Worker) {
+        // SAFETY: `after_pushing` was promised that the queue is still there.
+        let oldest = persist(|| unsafe { (*self.0).steal() });
         // `shutdown_now` may have emptied the queue.
-        if let Some(job) = persist(|| self.0.steal()) {
+        if let Some(job) = oldest {
             job.run(worker);
         }
     }
@@ -103,7 +112,7 @@ impl Registry {
 impl Worker {
     #[inline]
     pub(super) fn push(&self, job: Job) {
-        self.deque().push(job);
+        unwind::forbid(|| self.deque().push(job));
         self.registry.workers.notify();
     }
 

@@ -11,6 +11,7 @@ use super::worker::Worker;
 use crate::context::{Cause, Context, Region};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{self, thread};
+use crate::unwind;
 use crate::workers::Awaited;
 
 /// A waiter takes no unrelated work once it has used this fraction of its stack.
@@ -44,9 +45,11 @@ pub(super) fn with_bounded_stack<R>(f: impl FnOnce() -> R) -> R {
 /// Returns when the latch is set. A worker of any pool works for that pool meanwhile. Never unwinds.
 #[inline]
 pub(super) fn wait(latch: &Latch) {
-    Worker::with_current(|worker| match worker {
-        Some(worker) => Context::with_current(|context| worker.wait(latch, Reach::of(context))),
-        None => wait_outside(latch),
+    unwind::forbid(|| {
+        Worker::with_current(|worker| match worker {
+            Some(worker) => Context::with_current(|context| worker.wait(latch, Reach::of(context))),
+            None => wait_outside(latch),
+        });
     });
 }
 
@@ -116,7 +119,17 @@ impl Worker {
                 job.run(self);
             }
         }
+        self.resume_own_work();
+    }
+
+    /// Follows the jobs that a wait or a yield has run.
+    #[inline]
+    pub(super) fn resume_own_work(&self) {
         self.credit.settle();
+        // An adopted thread never goes idle, which is when a worker would see that the pool has drained.
+        if self.is_adopted && self.registry.gate.is_closed() {
+            self.registry.workers.reconsider();
+        }
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::{iter, ptr};
+use std::{iter, mem, ptr};
 
 use super::barrier;
 use super::find::Turns;
@@ -24,6 +24,7 @@ pub(super) struct Worker {
     pub(super) credit: Credit,
     pub(super) turns: Turns,
     pub(super) is_blocking: Cell<bool>,
+    pub(super) is_adopted: bool,
     stack_base: usize,
     /// The worker that this thread was before it had to stand in here.
     outer: *const Worker,
@@ -31,13 +32,15 @@ pub(super) struct Worker {
 
 per_thread! {
     static CURRENT: Cell<*const Worker> = Cell::new(ptr::null());
+    /// The latest of the workers that this thread is. It leads to the others through `outer`.
+    static INNERMOST: Cell<*const Worker> = Cell::new(ptr::null());
     /// The worker of a thread that a pool has adopted.
     static ADOPTED: Cell<Option<Adopted>> = Cell::new(None);
 }
 
 impl Worker {
     /// The caller must hold `index` in the roster.
-    pub(super) fn new(registry: Arc<Registry>, index: usize) -> Self {
+    fn new(registry: Arc<Registry>, index: usize) -> Self {
         if registry.publishing == Publishing::OnDemand {
             barrier::prepare();
         }
@@ -48,8 +51,9 @@ impl Worker {
             credit: Credit::default(),
             turns: Turns::new(index),
             is_blocking: Cell::new(false),
+            is_adopted: false,
             stack_base: stack_position(),
-            outer: CURRENT.with(Cell::get),
+            outer: ptr::null(),
         }
     }
 
@@ -73,11 +77,32 @@ impl Worker {
         ptr::eq(&*self.registry, registry)
     }
 
-    /// The worker of `registry` that this thread has set aside, to stand in for another pool.
-    pub(super) fn set_aside_in(&self, registry: &Registry) -> Option<&Self> {
-        // SAFETY: an outer worker was current further up this stack when the inner one was made.
-        let outwards = iter::successors(Some(self), |worker| unsafe { worker.outer.as_ref() });
-        outwards.skip(1).find(|worker| worker.is_in(registry))
+    /// Runs `f` with the worker of `registry` that this thread has set aside while it stands in for
+    /// another pool. It may be that pool's only one, so a wait for the pool must resume it.
+    #[inline]
+    pub(super) fn with_set_aside_in<R>(
+        registry: &Registry,
+        f: impl FnOnce(Option<&Self>) -> R,
+    ) -> R {
+        // SAFETY: each is borrowed by an `attend` further up this stack, or owned by `ADOPTED`.
+        let follow = |worker: *const Self| unsafe { worker.as_ref() };
+        let mut outwards = iter::successors(follow(INNERMOST.with(Cell::get)), |w| follow(w.outer));
+        let is_elsewhere = Self::with_current(|now| now.is_some_and(|now| !now.is_in(registry)));
+        f(outwards.find(|worker| {
+            is_elsewhere && worker.is_in(registry) && !registry.workers.is_inherited()
+        }))
+    }
+
+    /// Makes the calling thread the worker of `index` while `work` runs, which must not unwind.
+    pub(super) fn attend(registry: &Arc<Registry>, index: usize, work: impl FnOnce(&Self)) {
+        let outer = INNERMOST.with(Cell::get);
+        let worker = Self {
+            outer,
+            ..Self::new(Arc::clone(registry), index)
+        };
+        INNERMOST.with(|innermost| innermost.set(&worker));
+        worker.as_current(|| work(&worker));
+        INNERMOST.with(|innermost| innermost.set(outer));
     }
 
     /// Makes this the thread's worker while `f` runs.
@@ -94,8 +119,14 @@ impl Worker {
 
     /// Makes the calling thread the worker of `index`, which the roster has adopted, for the rest of its life.
     pub(super) fn adopt_current_thread(registry: &Arc<Registry>, index: usize) {
-        let worker = Box::into_raw(Box::new(Self::new(Arc::clone(registry), index)));
-        ADOPTED.with(|adopted| adopted.set(Some(Adopted(worker))));
+        let worker = Self {
+            is_adopted: true,
+            ..Self::new(Arc::clone(registry), index)
+        };
+        let worker = Box::into_raw(Box::new(worker));
+        // Only a forked child is adopted twice, and its stack may still refer to the inherited worker.
+        mem::forget(ADOPTED.with(|adopted| adopted.replace(Some(Adopted(worker)))));
+        INNERMOST.with(|innermost| innermost.set(worker));
         make_current(worker);
     }
 
@@ -162,7 +193,8 @@ impl Drop for Adopted {
         if CURRENT.with(Cell::get) == self.0 {
             make_current(ptr::null());
         }
-        // SAFETY: it came from `Box::into_raw`, and is no longer current.
+        INNERMOST.with(|innermost| innermost.set(ptr::null()));
+        // SAFETY: it came from `Box::into_raw`, and the thread no longer refers to it.
         let worker = unsafe { Box::from_raw(self.0) };
         if !worker.registry.workers.is_inherited() {
             worker.registry.workers.disown(worker.index());

@@ -5,6 +5,7 @@ use super::job::Job;
 use super::wait::Reach;
 use super::worker::Worker;
 use crate::context::Context;
+use crate::unwind;
 
 /// A yield is asked for, so it goes on for longer than a wait does: up to this fraction of the stack.
 const STACK_SHARE: usize = 2;
@@ -77,10 +78,12 @@ impl Worker {
         if self.stack_depth() > self.registry.stack_size / STACK_SHARE {
             return Yield::Idle;
         }
-        let job = Context::with_current(|context| find(self, Reach::of(context)));
-        let Some(job) = job else { return Yield::Idle };
-        job.run(self);
-        self.credit.settle();
-        Yield::Executed
+        unwind::forbid(|| {
+            let job = Context::with_current(|context| find(self, Reach::of(context)));
+            let Some(job) = job else { return Yield::Idle };
+            job.run(self);
+            self.resume_own_work();
+            Yield::Executed
+        })
     }
 }

@@ -197,6 +197,10 @@ impl<S: Source> Workers<S> {
         let unstaffed = locked.roster.threads() == 0 && self.needs_worker(&locked);
         drop(locked);
         self.deliver(wake);
+        // Whoever found the slot starting has counted on its thread.
+        if self.source().has_work_for(recruit.slot) {
+            self.stand_in_at(Some(recruit.slot));
+        }
         if unstaffed {
             self.source().unstaffed();
         }
@@ -249,7 +253,7 @@ impl<S: Source> Workers<S> {
     /// A worker's whole life.
     fn serve(&self, source: &Arc<S>, recruit: Recruit, first: Option<S::Job>, until: Until<'_>) {
         let Recruit { slot, mut role } = recruit;
-        self.as_own_thread(|| {
+        let live = || {
             event!(slot, "worker started");
             source.attend(slot, |local| {
                 if self.config.on_start.is_some() && role == Role::Searcher {
@@ -267,7 +271,8 @@ impl<S: Source> Workers<S> {
             });
             event!(slot, "worker left");
             self.vacate(slot);
-        });
+        };
+        unwind::forbid(|| self.as_own_thread(live));
     }
 
     fn run_hook(&self, hook: &Option<ThreadHook>, slot: usize) {

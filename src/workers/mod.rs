@@ -45,7 +45,7 @@ use crate::context::Signal;
 use crate::process::Process;
 use crate::stats::Stats;
 use crate::sync::{Condvar, Mutex, MutexGuard};
-use crate::unwind::PanicSink;
+use crate::unwind::{self, PanicSink};
 
 /// A source of work. Methods that are given `Guarded` are called under the lock, and must not run
 /// user code. None of them may unwind.
@@ -166,6 +166,7 @@ impl<S: Source> Workers<S> {
 
     #[inline]
     pub(crate) fn lock(&self) -> Locked<'_, S> {
+        self.abort_if_inherited();
         self.shared.lock()
     }
 
@@ -187,6 +188,15 @@ impl<S: Source> Workers<S> {
     #[inline]
     pub(crate) fn is_inherited(&self) -> bool {
         !self.process.is_current()
+    }
+
+    /// For a worker, which has no caller to report to. In a forked child it would wait for threads that
+    /// are not there, and run the parent's tasks a second time.
+    #[inline]
+    pub(crate) fn abort_if_inherited(&self) {
+        if self.is_inherited() {
+            unwind::abort("the child of a fork() inside a task returned to the pool");
+        }
     }
 
     /// The lifecycle's share of a pool's statistics.

@@ -184,9 +184,11 @@ impl<S: Source> Workers<S> {
         struct Blocked<'a, S: Source>(&'a Workers<S>);
         impl<S: Source> Drop for Blocked<'_, S> {
             fn drop(&mut self) {
-                let mut locked = self.0.lock();
-                locked.roster.unblock();
-                self.0.census.update(&locked.roster);
+                if !self.0.is_inherited() {
+                    let mut locked = self.0.lock();
+                    locked.roster.unblock();
+                    self.0.census.update(&locked.roster);
+                }
             }
         }
 

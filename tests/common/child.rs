@@ -31,6 +31,7 @@ pub fn in_child(body: impl FnOnce()) {
 pub struct Child {
     variables: Vec<(String, String)>,
     expected_output: Vec<String>,
+    must_abort: bool,
 }
 
 impl Child {
@@ -46,6 +47,12 @@ impl Child {
     /// Requires `text` on the child's stderr.
     pub fn prints(mut self, text: &str) -> Self {
         self.expected_output.push(text.to_owned());
+        self
+    }
+
+    /// Requires that the child dies before the body's end.
+    pub fn aborts(mut self) -> Self {
+        self.must_abort = true;
         self
     }
 
@@ -94,7 +101,10 @@ impl Child {
         log.read_to_string(&mut output).unwrap();
         assert!(!hung, "child {case} hangs:\n{output}");
         let finished = status.success() && output.contains(FINISHED);
-        assert!(finished, "child {case} failed, {status}:\n{output}");
+        assert_eq!(
+            finished, !self.must_abort,
+            "child {case}, {status}:\n{output}"
+        );
         for text in self.expected_output {
             let printed = output.contains(&text);
             assert!(printed, "child {case} did not print {text:?}:\n{output}");

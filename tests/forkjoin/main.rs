@@ -3,7 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod aborts;
 mod blocking;
+mod borrowed_threads;
 mod broadcast;
 mod builder;
 mod cancellation;

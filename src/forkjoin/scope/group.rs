@@ -1,5 +1,6 @@
 //! The tasks of one scope, whatever their lifetime and order.
 
+use std::mem::MaybeUninit;
 use std::panic;
 use std::sync::Arc;
 
@@ -78,13 +79,13 @@ impl Group {
                 None => Tally::give_back(&self.tally, 1),
             }
         });
-        // A forked child has no thread that could finish the tasks, or use the group after this.
-        assert!(
-            !self.registry().workers.is_inherited(),
-            "{}",
-            process::INHERITED
-        );
-        wait(&self.tally.done);
+        // A forked child has no thread that could finish the tasks, and runs no job of this pool again.
+        self.refuse_if_inherited();
+        let wait = || wait(&self.tally.done);
+        Worker::with_set_aside_in(self.registry(), |worker| match worker {
+            Some(worker) => worker.as_current(wait),
+            None => wait(),
+        });
         self.first_panic.lock().take()
     }
 
@@ -117,7 +118,7 @@ impl Group {
                 Some(worker) => worker.credit.spend(&self.tally),
                 None => self.draw_from_outside(1),
             }
-            let mut job = Job::new(Member { group: self, body });
+            let mut job = Job::new(Member::of(self, body));
             if let Some(worker) = worker.filter(|_| !self.fifos.is_empty()) {
                 let fifo = self.fifos[worker.index() % self.fifos.len()].get_or_create();
                 job = Job::new(Oldest::after_pushing(job, fifo));
@@ -137,19 +138,24 @@ impl Group {
         let share = |body: Arc<F>| {
             let body = move |group: &Self| BroadcastContext::with(|context| body(group, context));
             // SAFETY: the task has a unit, which keeps the group until the task has run.
-            unsafe { Job::new(Member { group: self, body }) }
+            unsafe { Job::new(Member::of(self, body)) }
         };
         // SAFETY: the units keep the context too.
         unsafe { registry.post_to_all(body, Some(self.context), share) };
     }
 
     fn draw_from_outside(&self, units: usize) {
+        self.refuse_if_inherited();
+        self.tally.draw(units);
+    }
+
+    #[inline]
+    fn refuse_if_inherited(&self) {
         assert!(
             !self.registry().workers.is_inherited(),
             "{}",
             process::INHERITED
         );
-        self.tally.draw(units);
     }
 }
 
@@ -157,7 +163,16 @@ impl Group {
 struct Member<F> {
     /// Not a reference, since the group may be gone before `run` returns.
     group: *const Group,
-    body: F,
+    /// Wrapped for the same reason: references in an argument would have to last until `run` returns.
+    body: MaybeUninit<F>,
+}
+
+impl<F> Member<F> {
+    #[inline]
+    fn of(group: &Group, body: F) -> Self {
+        let body = MaybeUninit::new(body);
+        Self { group, body }
+    }
 }
 
 // SAFETY: the pointer stands for a `&Group`, and `Group` is `Sync`.
@@ -169,11 +184,12 @@ impl<F: FnOnce(&Group) + Send> Work for Member<F> {
     #[inline]
     fn run(self, worker: &Worker) {
         // SAFETY: the unit keeps the group and its context, until it is handed over as the last step.
+        // The body is initialised, and read only here.
         unsafe {
             let group = &*self.group;
             worker.credit.turn_to(&group.tally);
             group.context.get().adopt(|| {
-                if let Err(payload) = unwind::catch(|| (self.body)(group)) {
+                if let Err(payload) = unwind::catch(|| self.body.assume_init_read()(group)) {
                     group.record(payload);
                 }
             });
