@@ -61,6 +61,11 @@ impl Worker {
         self.find_local()
             .or_else(|| self.batch().pop())
             .or_else(|| self.find_elsewhere())
+            .or_else(|| {
+                // Nothing waits anywhere, so nothing is owed a turn.
+                self.turns.since_outside.set(0);
+                None
+            })
     }
 
     #[inline]
