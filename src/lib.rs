@@ -57,6 +57,8 @@ mod context;
 mod executor;
 pub mod executors;
 mod forkjoin;
+#[cfg(all(test, loom))]
+mod models;
 mod process;
 mod schedule;
 mod settings_error;

@@ -68,7 +68,7 @@ impl ThreadPoolBuilder {
     /// assert_eq!(seen, 7);
     /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
     /// ```
-    #[cfg(not(loom))]
+    #[cfg(not(all(test, loom)))]
     pub fn build_scoped<W, F, R>(self, wrapper: W, with_pool: F) -> Result<R, ThreadPoolBuildError>
     where
         W: Fn(ThreadBuilder) + Sync,

@@ -22,7 +22,7 @@ impl Turns {
     pub(super) fn new(index: usize) -> Self {
         Self {
             since_outside: Cell::new(0),
-            random: Cell::new(if cfg!(loom) { 0 } else { index as u32 }),
+            random: Cell::new(index as u32),
         }
     }
 

@@ -4,8 +4,6 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::blueprint::Blueprint;
 use super::error::{Flaw, ThreadPoolBuildError};
@@ -13,12 +11,17 @@ use super::registry::Registry;
 use super::settings::{self, Publishing};
 use super::spawner::SpawnHandler;
 use super::worker::Worker;
+use crate::sync::atomic::AtomicPtr;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::per_process;
 use crate::unwind;
 use crate::workers::{Limits, MAX_THREADS};
 
-/// Null, or a reference that is never given back. Not a `OnceLock`: a forked child needs a pool of its
-/// own, and could find the lock held for good.
-static GLOBAL: AtomicPtr<Registry> = AtomicPtr::new(ptr::null_mut());
+per_process! {
+    /// Null, or a reference that is never given back. Not a `OnceLock`: a forked child needs a pool of its
+    /// own, and could find the lock held for good.
+    static GLOBAL: AtomicPtr<Registry> = AtomicPtr::new(ptr::null_mut());
+}
 
 /// This process's global pool, or else the stale pointer that a new one has to replace.
 #[inline]

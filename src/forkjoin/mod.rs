@@ -18,6 +18,10 @@ mod join;
 mod lanes;
 mod latch;
 mod mailbox;
+#[cfg(all(test, loom))]
+mod models;
+#[cfg_attr(all(test, loom), path = "models/os_barrier.rs")]
+mod os_barrier;
 mod pool;
 mod queues;
 mod registry;

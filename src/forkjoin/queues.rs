@@ -2,7 +2,7 @@
 
 use std::iter;
 
-pub(super) use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
+pub(super) use crate::sync::deque::{Injector, Steal, Stealer, Worker as Deque};
 
 /// Repeats a steal that lost a race, since that does not mean that the queue is empty.
 #[inline]

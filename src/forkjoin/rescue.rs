@@ -6,7 +6,6 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::ptr;
 
 use super::barrier;
@@ -20,9 +19,9 @@ use super::settings::Publishing;
 use super::slot::Slot;
 use super::worker::Worker;
 use crate::context::ContextRef;
-use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU8;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::{Cell, Mutex};
 use crate::unwind;
 
 /// The flag is up and the owner knows: it publishes each fork itself, and others keep out.

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
@@ -12,6 +11,7 @@ use super::mailbox::Mailbox;
 use super::queues::{Deque, Injector, Stealer};
 use super::rescue::Outlet;
 use super::worker::Worker;
+use crate::sync::OnceLock;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 

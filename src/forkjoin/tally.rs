@@ -10,10 +10,11 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::latch::Latch;
+use crate::sync::MODELLED;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-const BULK: usize = if cfg!(loom) { 2 } else { 256 };
+const BULK: usize = if MODELLED { 2 } else { 256 };
 
 pub(super) struct Tally {
     units: AtomicUsize,

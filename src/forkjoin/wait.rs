@@ -55,7 +55,7 @@ pub(super) fn wait(latch: &Latch) {
 
 fn wait_outside(latch: &Latch) {
     let backoff = Backoff::new();
-    while !cfg!(loom) && !backoff.is_completed() {
+    while !sync::MODELLED && !backoff.is_completed() {
         if latch.is_set() {
             return;
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::clock::Deadline;
 use crate::sync::thread::JoinHandle;
-use crate::sync::{Condvar, Mutex, per_thread};
+use crate::sync::{Condvar, MODELLED, Mutex, per_thread};
 use crate::unwind;
 
 #[derive(Default)]
@@ -79,7 +79,7 @@ impl Reaper {
 
 impl Token {
     pub(super) fn hold_until_thread_ends(self) {
-        if cfg!(loom) {
+        if MODELLED {
             // loom cannot lock in a thread-local's destructor. `join` covers the models.
             return;
         }
@@ -91,7 +91,6 @@ impl Drop for Token {
     fn drop(&mut self) {
         let mut threads = self.0.threads.lock();
         threads.tokens -= 1;
-        #[cfg(not(loom))]
         if !threads.keep_handles {
             threads.handles.retain(|handle| !handle.is_finished());
         }

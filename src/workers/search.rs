@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::park::Woken;
 use super::roster::Rest;
 use super::{Source, Workers};
+use crate::sync::MODELLED;
 
 /// Rounds of a search. The first few only pause, and the others yield the core.
-const MIN_ROUNDS: u32 = if cfg!(loom) { 1 } else { 2 };
-const MAX_ROUNDS: u32 = if cfg!(loom) { 1 } else { 64 };
+const MIN_ROUNDS: u32 = if MODELLED { 1 } else { 2 };
+const MAX_ROUNDS: u32 = if MODELLED { 1 } else { 64 };
 const PAUSING_ROUNDS: u32 = 4;
 /// A sleep this short cost more than searching on would have.
 const SHORT_SLEEP: Duration = Duration::from_micros(150);
@@ -55,7 +56,7 @@ impl Seat {
 }
 
 fn relax(round: u32) {
-    if cfg!(loom) {
+    if MODELLED {
     } else if round < PAUSING_ROUNDS {
         (0..4 << round).for_each(|_| std::hint::spin_loop());
     } else {

@@ -1,34 +1,58 @@
 //! The primitives that the crate synchronises with: std's, or loom's when the models run.
+//!
+//! The models need `test` as well as `loom`, so that a dependant's own `--cfg loom` changes nothing here.
+
+#[cfg(all(test, loom))]
+pub(crate) mod model;
 
 use std::sync::PoisonError;
 use std::time::Duration;
 
-#[cfg(loom)]
-use loom as backend;
-#[cfg(not(loom))]
-use std as backend;
+#[cfg(all(test, loom))]
+use self::model as backend;
+#[cfg(not(all(test, loom)))]
+mod backend {
+    pub(crate) use std::cell::Cell;
+    pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, atomic};
+    pub(crate) use std::thread;
 
-pub(crate) use backend::sync::{MutexGuard, atomic};
-pub(crate) use backend::thread;
+    pub(crate) use crossbeam_deque as deque;
+}
+
+pub(crate) use self::backend::{Cell, MutexGuard, OnceLock, atomic, deque, thread};
+
+/// Whether the models are running. They cannot afford to spin.
+pub(crate) const MODELLED: bool = cfg!(all(test, loom));
 
 /// Declares thread-locals with constant initialisers, which is what makes an access one load.
 macro_rules! per_thread {
     ($($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;)+) => {$(
-        #[cfg(not(loom))]
+        #[cfg(not(all(test, loom)))]
         std::thread_local!($(#[$attribute])* static $name: $type = const { $value });
-        #[cfg(loom)]
+        #[cfg(all(test, loom))]
         loom::thread_local!(static $name: $type = $value);
     )+};
 }
 pub(crate) use per_thread;
 
+/// Declares a static, which each execution of a model gets afresh.
+macro_rules! per_process {
+    ($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        #[cfg(not(all(test, loom)))]
+        $(#[$attribute])* static $name: $type = $value;
+        #[cfg(all(test, loom))]
+        loom::lazy_static!(static ref $name: $type = $value;);
+    };
+}
+pub(crate) use per_process;
+
 /// A mutex without poisoning: no user code runs under the crate's locks.
 #[derive(Debug, Default)]
-pub(crate) struct Mutex<T>(backend::sync::Mutex<T>);
+pub(crate) struct Mutex<T>(backend::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(backend::sync::Mutex::new(value))
+        Self(backend::Mutex::new(value))
     }
 
     #[inline]
@@ -38,7 +62,7 @@ impl<T> Mutex<T> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Condvar(backend::sync::Condvar);
+pub(crate) struct Condvar(backend::Condvar);
 
 impl Condvar {
     /// Waits for a notification or the time-out, if there is one. May also return for no reason.
@@ -69,8 +93,7 @@ impl Condvar {
 /// return for no reason.
 pub(crate) fn park(timeout: Option<Duration>) {
     match timeout {
-        #[cfg(not(loom))]
         Some(timeout) => thread::park_timeout(timeout),
-        _ => thread::park(),
+        None => thread::park(),
     }
 }

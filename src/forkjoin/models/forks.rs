@@ -1,0 +1,200 @@
+//! Private forks: publishing and rescue against the owner's pop, and that none is ever stranded.
+
+use super::{as_guest, blueprint, pool_with_guests, spawn_guest};
+use crate::forkjoin::blueprint::Blueprint;
+use crate::forkjoin::worker::Worker;
+use crate::forkjoin::{Publishing, barrier, isolate, join, os_barrier, scope};
+use crate::models::{Event, Preemptions, Runs, check, clean_up};
+use crate::sync::thread;
+
+/// A `join` whose second half uses plain memory that the caller uses before and after.
+fn checked_join(a: impl FnOnce() + Send) {
+    let runs = Runs::default();
+    join(a, || runs.add());
+    assert_eq!(runs.get(), 1);
+}
+
+/// A worker's flag goes down when it publishes a fork, so `work` runs inside one that is done with.
+fn with_flag_down(work: impl FnOnce() + Send) {
+    let first_half = || {
+        Worker::with_current(|owner| {
+            let owner = owner.unwrap();
+            owner.deque().pop().unwrap().run(owner);
+            assert!(owner.slot().outlet.may_hide_work());
+        });
+        work();
+    };
+    join(first_half, || ());
+}
+
+/// What a searcher does before it parks.
+fn ask_rescue_and_steal(thief: &Worker) {
+    let registry = &thief.registry;
+    registry.slots.get_or_create(0).outlet.ask();
+    registry.rescue(thief.slot(), registry.slots.iter());
+    if let Some(job) = thief.find() {
+        job.run(thief);
+    }
+}
+
+/// Runs `forks` on a worker whose flag is down, against so many rescuers.
+fn race_with_rescue(count: usize, forks: impl FnOnce() + Send) {
+    let pool = pool_with_guests(1 + count, blueprint(1 + count));
+    let mut rescuers = Vec::new();
+    as_guest(&pool.registry, 0, |_| {
+        with_flag_down(|| {
+            rescuers.extend((1..=count).map(|slot| spawn_guest(&pool, slot, ask_rescue_and_steal)));
+            forks();
+        });
+    });
+    for rescuer in rescuers {
+        rescuer.join().unwrap();
+    }
+    clean_up(&pool);
+}
+
+#[test]
+fn rescue_against_pop() {
+    check(Preemptions(4), || {
+        race_with_rescue(1, || checked_join(|| ()))
+    });
+}
+
+#[test]
+fn rescue_against_nested_pops() {
+    check(Preemptions(3), || {
+        race_with_rescue(1, || checked_join(|| checked_join(|| ())));
+    });
+}
+
+#[test]
+fn rescue_against_a_reused_stack() {
+    check(Preemptions(3), || {
+        race_with_rescue(1, || (0..2).for_each(|_| checked_join(|| ())));
+    });
+}
+
+#[test]
+fn rescue_against_the_owners_use_of_its_deque() {
+    check(Preemptions(2), || {
+        race_with_rescue(1, || {
+            let runs = Runs::default();
+            scope(|scope| checked_join(|| scope.spawn(|_| runs.add())));
+            assert_eq!(runs.get(), 1);
+        });
+    });
+}
+
+#[test]
+fn rescue_against_a_change_of_region() {
+    check(Preemptions(2), || {
+        race_with_rescue(1, || checked_join(|| isolate(|| checked_join(|| ()))));
+    });
+}
+
+#[test]
+fn two_rescuers_against_pop() {
+    check(Preemptions(1), || {
+        race_with_rescue(2, || checked_join(|| ()))
+    });
+}
+
+#[test]
+fn a_refused_barrier_against_pop() {
+    check(Preemptions(3), || {
+        race_with_rescue(1, || {
+            os_barrier::refuse_from_now_on();
+            checked_join(|| checked_join(|| ()));
+        });
+    });
+}
+
+#[test]
+fn the_barrier_is_ready_only_once_it_is_registered() {
+    check(Preemptions(4), || {
+        assert!(!barrier::is_ready() && !os_barrier::has_registered());
+        barrier::prepare();
+        let user = thread::spawn(|| {
+            if barrier::is_ready() {
+                assert!(os_barrier::has_registered() && barrier::heavy());
+            }
+        });
+        user.join().unwrap();
+    });
+}
+
+/// A `join` whose first half blocks until another worker has run the second.
+fn join_that_needs_a_thief() {
+    let stolen = Event::default();
+    join(|| stolen.wait(), || stolen.set());
+}
+
+fn on_first_of(blueprint: Blueprint, forks: impl FnOnce()) {
+    let pool = pool_with_guests(1, blueprint);
+    as_guest(&pool.registry, 0, |_| forks());
+    clean_up(&pool);
+}
+
+#[test]
+fn a_private_fork_is_not_stranded() {
+    check(Preemptions(2), || {
+        on_first_of(blueprint(2), || checked_join(join_that_needs_a_thief));
+    });
+}
+
+#[test]
+fn a_fork_after_one_that_was_taken_back_is_not_stranded() {
+    check(Preemptions(2), || {
+        on_first_of(blueprint(2), || {
+            checked_join(|| ());
+            join_that_needs_a_thief();
+        });
+    });
+}
+
+#[test]
+fn an_eager_fork_is_not_stranded() {
+    check(Preemptions(2), || {
+        let publishing = Some(Publishing::Eager);
+        let eager = Blueprint {
+            publishing,
+            ..blueprint(2)
+        };
+        on_first_of(eager, || checked_join(join_that_needs_a_thief));
+    });
+}
+
+#[test]
+fn a_fork_is_not_stranded_while_the_first_thief_is_stuck() {
+    check(Preemptions(1), || {
+        on_first_of(blueprint(3), || {
+            let inner_ran = Event::default();
+            join(
+                || join(|| inner_ran.wait(), || inner_ran.set()),
+                || inner_ran.wait(),
+            );
+        });
+    });
+}
+
+/// The owner is the only one free to run what its thief forks.
+fn help_the_thief() {
+    let stolen = Event::default();
+    let thief = || {
+        stolen.set();
+        checked_join(join_that_needs_a_thief);
+    };
+    join(|| stolen.wait(), thief);
+}
+
+#[test]
+fn a_waiter_rescues_from_its_thief() {
+    check(Preemptions(2), || on_first_of(blueprint(2), help_the_thief));
+}
+
+#[test]
+fn an_isolated_waiter_rescues_from_its_thief() {
+    check(Preemptions(2), || {
+        on_first_of(blueprint(2), || isolate(help_the_thief))
+    });
+}

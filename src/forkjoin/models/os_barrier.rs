@@ -1,0 +1,37 @@
+//! The operating system as the models see it. The fence in `barrier::heavy` stands for the call's effect.
+
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::Relaxed;
+
+pub(super) const HAS_BARRIER: bool = true;
+
+struct Kernel {
+    has_registered: AtomicBool,
+    refuses: AtomicBool,
+}
+
+loom::lazy_static! {
+    static ref KERNEL: Kernel = Kernel {
+        has_registered: AtomicBool::new(false),
+        refuses: AtomicBool::new(false),
+    };
+}
+
+pub(super) fn register() -> bool {
+    KERNEL.has_registered.store(true, Relaxed);
+    true
+}
+
+pub(super) fn fence_all_threads() -> bool {
+    assert!(has_registered(), "the barrier was used before it was ready");
+    !KERNEL.refuses.load(Relaxed)
+}
+
+pub(super) fn has_registered() -> bool {
+    KERNEL.has_registered.load(Relaxed)
+}
+
+/// As when a sandbox is entered.
+pub(super) fn refuse_from_now_on() {
+    KERNEL.refuses.store(true, Relaxed);
+}

@@ -1,0 +1,249 @@
+//! The worker lifecycle, fed by a source that has no ordering of its own to hide a missing fence.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::{Event, Preemptions, Runs, check, unexplored};
+use crate::clock::{Clock, Deadline};
+use crate::stats::RunState;
+use crate::sync::deque::Injector;
+use crate::sync::thread;
+use crate::workers::{Config, Drain, Growth, Limits, Source, Workers};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+struct Pool {
+    workers: Workers<Self>,
+    jobs: Injector<Job>,
+}
+
+impl Source for Pool {
+    type Job = Job;
+    type Local = ();
+    type Guarded = ();
+
+    fn workers(&self) -> &Workers<Self> {
+        &self.workers
+    }
+
+    fn attend(self: &Arc<Self>, _slot: usize, work: impl FnOnce(&())) {
+        work(&());
+    }
+
+    fn find(&self, (): &()) -> Option<Job> {
+        self.jobs.steal().success()
+    }
+
+    fn run(&self, (): &(), job: Job) {
+        job();
+    }
+
+    fn has_work(&self, (): &()) -> bool {
+        !self.jobs.is_empty()
+    }
+
+    fn reclaim(&self, job: Job) {
+        self.jobs.push(job);
+    }
+
+    fn unstaffed(&self) {
+        self.workers.stand_in();
+    }
+}
+
+fn limits(max: usize) -> Limits {
+    let (keep, keep_alive) = (0, KEEP_ALIVE);
+    Limits {
+        keep,
+        max,
+        keep_alive,
+    }
+}
+
+impl Pool {
+    /// An elastic pool with no threads yet, whose clock stands still.
+    fn new(slots: usize, adjust: impl FnOnce(&mut Config)) -> Arc<Self> {
+        let mut config = Config::new(slots, Growth::OnDemand, Drain::Together);
+        config.clock = Clock::manual();
+        adjust(&mut config);
+        Arc::new_cyclic(|pool| Self {
+            workers: Workers::new(pool.clone(), config, limits(slots), ()),
+            jobs: Injector::new(),
+        })
+    }
+
+    fn with_parked_workers(slots: usize, adjust: impl FnOnce(&mut Config)) -> Arc<Self> {
+        unexplored(|| {
+            let pool = Self::new(slots, adjust);
+            for _ in 0..slots {
+                let recruit = pool.workers.reserve(&mut pool.workers.lock()).unwrap();
+                assert!(pool.workers.launch(recruit, None).is_ok());
+            }
+            assert!(pool.workers.await_idle(Deadline::Never));
+            pool
+        })
+    }
+
+    fn submit(&self, job: impl FnOnce() + Send + 'static) {
+        self.jobs.push(Box::new(job));
+        self.workers.notify();
+    }
+
+    fn run_one(&self) {
+        let done = Event::default();
+        self.submit(done.setter());
+        done.wait();
+    }
+
+    fn terminate(&self) {
+        let workers = &self.workers;
+        workers.shut_down(&mut workers.lock(), RunState::ShuttingDown);
+        workers.after_shutdown();
+        assert!(workers.await_termination(Deadline::Never));
+    }
+
+    fn clean_up(&self) {
+        loom::skip_branch();
+        self.terminate();
+    }
+}
+
+#[test]
+fn park_against_submit() {
+    check(Preemptions(4), || {
+        let pool = Pool::new(1, |_| ());
+        pool.run_one();
+        pool.run_one();
+        pool.clean_up();
+    });
+}
+
+#[test]
+fn the_last_searcher_wakes_a_successor() {
+    check(Preemptions(3), || {
+        let pool = Pool::with_parked_workers(2, |_| ());
+        let second_ran = Event::default();
+        pool.submit(second_ran.waiter());
+        pool.submit(second_ran.setter());
+        second_ran.wait();
+        pool.clean_up();
+    });
+}
+
+#[test]
+fn retire_against_submit() {
+    check(Preemptions(3), || {
+        let pool = Pool::with_parked_workers(1, |_| ());
+        let timed = Arc::clone(&pool);
+        let clock = thread::spawn(move || timed.workers.advance_clock(KEEP_ALIVE));
+        pool.run_one();
+        clock.join().unwrap();
+        pool.clean_up();
+    });
+}
+
+#[test]
+fn shrink_against_submit() {
+    check(Preemptions(2), || {
+        let pool = Pool::with_parked_workers(2, |_| ());
+        let done = Event::default();
+        pool.submit(done.setter());
+        let wake = pool.workers.set_limits(&mut pool.workers.lock(), limits(1));
+        pool.workers.deliver(wake);
+        pool.run_one();
+        done.wait();
+        pool.clean_up();
+    });
+}
+
+#[test]
+fn a_failed_start_against_submit() {
+    check(Preemptions(3), || {
+        let has_failed = AtomicBool::new(false);
+        let pool = Pool::new(1, |config| {
+            config.spawner = Some(Box::new(move |thread| {
+                if has_failed.swap(true, Relaxed) {
+                    thread.spawn()
+                } else {
+                    Err(io::ErrorKind::WouldBlock.into())
+                }
+            }));
+        });
+        let shared = Arc::clone(&pool);
+        let rival = thread::spawn(move || shared.run_one());
+        pool.run_one();
+        rival.join().unwrap();
+        pool.clean_up();
+    });
+}
+
+/// A job that blocks until `event`, with a spare in its place.
+fn blocker(pool: &Arc<Pool>, event: &Event) -> impl FnOnce() + Send + 'static {
+    let (pool, event) = (Arc::clone(pool), event.clone());
+    move || {
+        let _spare = pool.workers.block().expect("the pool has a spare");
+        event.wait();
+    }
+}
+
+#[test]
+fn a_spare_against_submit() {
+    check(Preemptions(2), || {
+        let pool = Pool::with_parked_workers(1, |config| config.spares = 1);
+        let second_ran = Event::default();
+        pool.submit(blocker(&pool, &second_ran));
+        pool.submit(second_ran.setter());
+        second_ran.wait();
+        // The spare steps back meanwhile, and must not take the call for this job with it.
+        pool.run_one();
+        pool.clean_up();
+    });
+}
+
+#[test]
+fn a_spare_retires_against_its_recall() {
+    check(Preemptions(2), || {
+        let pool = Pool::with_parked_workers(1, |config| config.spares = 1);
+        let block_once = || {
+            let second_ran = Event::default();
+            pool.submit(blocker(&pool, &second_ran));
+            pool.submit(second_ran.setter());
+            second_ran.wait();
+        };
+        unexplored(|| {
+            let keep_regular = Limits {
+                keep: 1,
+                ..limits(1)
+            };
+            let wake = pool
+                .workers
+                .set_limits(&mut pool.workers.lock(), keep_regular);
+            pool.workers.deliver(wake);
+            block_once();
+            assert!(pool.workers.await_idle(Deadline::Never));
+        });
+        pool.workers.advance_clock(KEEP_ALIVE);
+        block_once();
+        pool.clean_up();
+    });
+}
+
+#[test]
+fn termination_waits_for_work_that_a_job_adds() {
+    check(Preemptions(2), || {
+        let pool = Pool::with_parked_workers(2, |_| ());
+        let (shared, runs) = (Arc::clone(&pool), Runs::default());
+        let count = runs.adder();
+        pool.submit(move || {
+            // Only the other worker can run it, so that one must not have left.
+            shared.run_one();
+            count();
+        });
+        pool.terminate();
+        assert_eq!(runs.get(), 1);
+    });
+}

@@ -1,0 +1,128 @@
+//! loom models of the real code, and their tools. `.ci/models` runs them, and those of `forkjoin`.
+//!
+//! A model fails by an assertion, by a data race, or by a deadlock, which is how a lost wake-up or a
+//! stranded job shows. So it waits for its jobs before it shuts its pool down, which wakes everybody.
+
+#![allow(unsafe_code)]
+
+mod executor;
+mod handles;
+mod lifecycle;
+
+use std::io::{self, Write};
+use std::sync::{Arc, Once};
+use std::time::Duration;
+use std::{panic, process};
+
+use crate::Executor;
+use crate::sync::{Cell, Condvar, Mutex, thread};
+
+/// How often the scheduler may take the turn from a thread that could go on. `LOOM_MAX_PREEMPTIONS`
+/// overrides it.
+pub(crate) struct Preemptions(pub(crate) usize);
+
+std::thread_local! {
+    static EXECUTIONS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
+/// A pool would contain the panic, and loom cannot unwind through destructors that take locks.
+fn exit_at_once(panic: &panic::PanicHookInfo<'_>) {
+    let _ = writeln!(io::stderr(), "execution {} {panic}", EXECUTIONS.get());
+    process::exit(101);
+}
+
+/// Runs `model` under each schedule and stale load that loom finds within the bound.
+pub(crate) fn check(Preemptions(bound): Preemptions, model: impl Fn() + Send + Sync + 'static) {
+    // Once only: loom's coroutines wrap the hook, to hide the panics that they end with.
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| panic::set_hook(Box::new(exit_at_once)));
+
+    let mut explorer = loom::model::Builder::new();
+    let bound = *explorer.preemption_bound.get_or_insert(bound);
+    explorer.max_branches = 5_000;
+    explorer.check(move || {
+        EXECUTIONS.set(EXECUTIONS.get() + 1);
+        model();
+        loom::skip_branch();
+        thread::await_all();
+    });
+    let executions = EXECUTIONS.take();
+    assert!(executions > 1, "the model has no race to explore");
+    println!("{executions} executions with up to {bound} preemptions");
+}
+
+/// Runs `prepare` under one schedule only.
+pub(crate) fn unexplored<R>(prepare: impl FnOnce() -> R) -> R {
+    loom::stop_exploring();
+    let prepared = prepare();
+    loom::explore();
+    prepared
+}
+
+/// Ends a pool under one schedule only, for the models that are not about its end.
+pub(crate) fn clean_up(pool: &impl Executor) {
+    loom::skip_branch();
+    terminate(pool);
+}
+
+pub(crate) fn terminate(pool: &impl Executor) {
+    pool.shutdown();
+    assert!(pool.await_termination(Duration::MAX));
+}
+
+/// A count in plain memory: loom fails the model if two uses of it are not ordered.
+#[derive(Clone, Default)]
+pub(crate) struct Runs(Arc<Plain>);
+
+#[derive(Default)]
+struct Plain(Cell<usize>);
+
+// SAFETY: loom runs one thread at a time, and reports each access that would be a race.
+unsafe impl Sync for Plain {}
+
+impl Runs {
+    pub(crate) fn add(&self) {
+        self.0.0.set(self.get() + 1);
+    }
+
+    pub(crate) fn get(&self) -> usize {
+        self.0.0.get()
+    }
+
+    pub(crate) fn adder(&self) -> impl FnOnce() + Send + 'static {
+        let runs = self.clone();
+        move || runs.add()
+    }
+}
+
+/// Something that happens once, and can be waited for.
+#[derive(Clone, Default)]
+pub(crate) struct Event(Arc<(Mutex<bool>, Condvar)>);
+
+impl Event {
+    pub(crate) fn set(&self) {
+        let (happened, changed) = &*self.0;
+        let mut happened = happened.lock();
+        assert!(!*happened, "it happened twice");
+        *happened = true;
+        changed.notify_all();
+    }
+
+    pub(crate) fn wait(&self) {
+        let (happened, changed) = &*self.0;
+        let mut happened = happened.lock();
+        while !*happened {
+            happened = changed.wait(happened, None);
+        }
+    }
+
+    pub(crate) fn setter(&self) -> impl FnOnce() + Send + 'static {
+        let event = self.clone();
+        move || event.set()
+    }
+
+    pub(crate) fn waiter(&self) -> impl FnOnce() + Send + 'static {
+        let event = self.clone();
+        move || event.wait()
+    }
+}
