@@ -50,6 +50,22 @@ pub(crate) fn discard<T>(value: T) {
     }
 }
 
+/// Runs `f` while holding a value of the user's. If `f` panics, the value is discarded first: a
+/// destructor that panicked during the unwinding would abort the process.
+#[inline(always)]
+pub(crate) fn holding<T, R>(value: T, f: impl FnOnce() -> R) -> (T, R) {
+    if !mem::needs_drop::<T>() {
+        return (value, f());
+    }
+    match catch(f) {
+        Ok(result) => (value, result),
+        Err(payload) => {
+            discard(value);
+            panic::resume_unwind(payload)
+        }
+    }
+}
+
 /// The text of a panic, if it has one.
 pub(crate) fn message(payload: &(dyn Any + Send)) -> &str {
     let literal = payload.downcast_ref::<&str>().copied();
@@ -105,5 +121,11 @@ impl PanicSink {
             warn(format_args!("unhandled panic: {}", message(&*payload)));
             discard(payload);
         }
+    }
+}
+
+impl Drop for PanicSink {
+    fn drop(&mut self) {
+        discard(self.handler.take());
     }
 }

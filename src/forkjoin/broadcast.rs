@@ -4,7 +4,7 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::{fmt, iter};
+use std::{fmt, iter, panic};
 
 use super::global;
 use super::job::Job;
@@ -13,6 +13,7 @@ use super::spawn::Spawned;
 use super::worker::Worker;
 use crate::context::ContextRef;
 use crate::sync::Mutex;
+use crate::unwind;
 
 /// Tells a broadcast closure which worker runs it.
 pub struct BroadcastContext<'a> {
@@ -98,16 +99,21 @@ impl Registry {
     ) -> Vec<R> {
         let results: Vec<Mutex<Option<R>>> =
             (0..self.num_threads).map(|_| Mutex::default()).collect();
-        self.scope(|scope| {
-            scope.spawn_broadcast(|_, context| {
-                let (place, result) = (&results[context.index()], op(context));
-                *place.lock() = Some(result);
+        let outcome = unwind::catch(|| {
+            self.scope(|scope| {
+                scope.spawn_broadcast(|_, context| {
+                    let (place, result) = (&results[context.index()], op(context));
+                    *place.lock() = Some(result);
+                });
             });
         });
-        results
-            .iter()
-            .filter_map(|place| place.lock().take())
-            .collect()
+        let results = results.iter().filter_map(|place| place.lock().take());
+        if let Err(payload) = outcome {
+            results.for_each(unwind::discard);
+            unwind::discard(op);
+            panic::resume_unwind(payload);
+        }
+        results.collect()
     }
 
     pub(super) fn spawn_broadcast<F: Fn(BroadcastContext<'_>) + Send + Sync + 'static>(

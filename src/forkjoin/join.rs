@@ -100,9 +100,9 @@ where
             Err(payload) => finish_after_panic(&frame, payload),
         };
         if forks.pop(frame.header()) == Path::Slow && recover(frame.header()) == Half::Done {
-            return (a, resume(frame.take_outcome()));
+            return unwind::holding(a, || resume(frame.take_outcome()));
         }
-        (a, frame.take_closure()(FnContext::new(false)))
+        unwind::holding(a, || frame.take_closure()(FnContext::new(false)))
     }
 }
 
@@ -250,9 +250,16 @@ where
     }
 
     let (mut a, mut b, mut result_a, mut result_b) = (Some(a), Some(b), None, None);
-    join_in_global_pool(
-        &mut || result_a = a.take().map(|a| a(FnContext::new(true))),
-        &mut || result_b = b.take().map(|b| b(FnContext::new(true))),
-    );
+    let outcome = unwind::catch(|| {
+        join_in_global_pool(
+            &mut || result_a = a.take().map(|a| a(FnContext::new(true))),
+            &mut || result_b = b.take().map(|b| b(FnContext::new(true))),
+        );
+    });
+    if let Err(payload) = outcome {
+        unwind::discard(result_a);
+        unwind::discard(result_b);
+        panic::resume_unwind(payload);
+    }
     result_a.zip(result_b).expect("join has run both halves")
 }

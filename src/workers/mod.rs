@@ -130,6 +130,20 @@ pub(crate) struct Workers<S: Source> {
     process: Process,
 }
 
+impl<S: Source> Drop for Workers<S> {
+    /// One by one: a second destructor that panicked while the first unwound would abort the process.
+    fn drop(&mut self) {
+        let config = &mut self.config;
+        unwind::discard(config.spawner.take());
+        unwind::discard(std::mem::replace(
+            &mut config.thread_name,
+            Box::new(|_| None),
+        ));
+        unwind::discard(config.on_start.take());
+        unwind::discard(config.on_exit.take());
+    }
+}
+
 impl<S: Source> Workers<S> {
     /// For use inside `Arc::new_cyclic`.
     pub(crate) fn new(
