@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// How many forks lie between this process and the one that built the first pool.
 static FORKS: AtomicUsize = AtomicUsize::new(0);
@@ -16,8 +16,12 @@ pub(crate) struct Process(usize);
 
 impl Process {
     pub(crate) fn current() -> Self {
-        #[cfg(all(unix, not(miri), not(target_os = "emscripten")))]
-        count_forks();
+        extern "C" fn count_fork() {
+            FORKS.fetch_add(1, Relaxed);
+        }
+        // SAFETY: it only updates an atomic.
+        static COUNT_FORK: ForkHook = unsafe { ForkHook::new(count_fork) };
+        COUNT_FORK.register();
         Self(FORKS.load(Relaxed))
     }
 
@@ -27,18 +31,35 @@ impl Process {
     }
 }
 
-#[cfg(all(unix, not(miri), not(target_os = "emscripten")))]
-fn count_forks() {
-    use std::sync::atomic::AtomicBool;
+/// What the one thread of a forked child does before `fork()` returns.
+pub(crate) struct ForkHook {
+    run: extern "C" fn(),
+    /// Not a `Once`, which a fork could leave locked.
+    registered: AtomicBool,
+}
 
-    extern "C" fn in_child() {
-        FORKS.fetch_add(1, Relaxed);
+impl ForkHook {
+    /// # Safety
+    /// `run` must be async-signal-safe. It may be run more than once for a fork.
+    pub(crate) const unsafe fn new(run: extern "C" fn()) -> Self {
+        let registered = AtomicBool::new(false);
+        Self { run, registered }
     }
-    // Not a `Once`, which a fork could leave locked. Registering twice is harmless.
-    static REGISTERED: AtomicBool = AtomicBool::new(false);
-    if !REGISTERED.load(Relaxed) {
-        // SAFETY: the handler only updates an atomic, which is async-signal-safe.
-        let status = unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        REGISTERED.store(status == 0, Relaxed);
+
+    pub(crate) fn register(&self) {
+        if !self.registered.load(Relaxed) {
+            self.registered.store(run_in_children(self.run), Relaxed);
+        }
     }
+}
+
+#[cfg(all(unix, not(miri), not(target_os = "emscripten")))]
+fn run_in_children(run: extern "C" fn()) -> bool {
+    // SAFETY: `ForkHook::new` was promised that it is async-signal-safe.
+    unsafe { libc::pthread_atfork(None, None, Some(run)) == 0 }
+}
+
+#[cfg(not(all(unix, not(miri), not(target_os = "emscripten"))))]
+fn run_in_children(_: extern "C" fn()) -> bool {
+    true
 }

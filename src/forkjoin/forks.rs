@@ -10,6 +10,7 @@ use std::ptr;
 
 use super::barrier;
 use super::frame::Header;
+use crate::process::ForkHook;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicPtr, AtomicUsize};
 use crate::sync::per_thread;
@@ -34,6 +35,16 @@ per_thread! {
         head: AtomicPtr::new(END),
         demand: AtomicUsize::new(UP),
     };
+}
+
+/// A worker that calls `fork()` is no worker in the child, where its flag must be up like any outsider's.
+pub(super) fn raise_flag_in_forked_children() {
+    extern "C" fn raise_flag() {
+        Forks::current().set_demand(true);
+    }
+    // SAFETY: it only stores to a thread-local atomic that needs no initialiser.
+    static RAISE_FLAG: ForkHook = unsafe { ForkHook::new(raise_flag) };
+    RAISE_FLAG.register();
 }
 
 /// Whether `join` can go on without a look at the pool.

@@ -8,6 +8,7 @@ use std::{iter, mem, ptr};
 
 use super::barrier;
 use super::find::Turns;
+use super::forks;
 use super::registry::Registry;
 use super::settings::Publishing;
 use super::slot::Slot;
@@ -43,6 +44,7 @@ impl Worker {
     fn new(registry: Arc<Registry>, index: usize) -> Self {
         if registry.publishing == Publishing::OnDemand {
             barrier::prepare();
+            forks::raise_flag_in_forked_children();
         }
         Self {
             slot: registry.slots.get_or_create(index),
