@@ -164,15 +164,7 @@ impl Source for Registry {
         Worker::attend(self, slot, |worker| {
             self.root_context().enter(|| {
                 work(worker);
-                // No successor would come for what the exit hook spawned.
-                while let Some(job) = self
-                    .gate
-                    .is_closed()
-                    .then(|| worker.deque().pop())
-                    .flatten()
-                {
-                    job.run(worker);
-                }
+                worker.run_leftovers();
             });
         });
     }

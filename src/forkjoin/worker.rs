@@ -149,6 +149,14 @@ impl Worker {
         self.open();
     }
 
+    /// A worker's last act. Once the pool is shut down, no successor may come for what it spawned.
+    pub(super) fn run_leftovers(&self) {
+        let gate = &self.registry.gate;
+        while let Some(job) = gate.is_closed().then(|| self.deque().pop()).flatten() {
+            job.run(self);
+        }
+    }
+
     /// How many bytes of stack the worker has used.
     #[inline]
     pub(super) fn stack_depth(&self) -> usize {
@@ -193,6 +201,7 @@ struct Adopted(*mut Worker);
 impl Drop for Adopted {
     fn drop(&mut self) {
         if CURRENT.with(Cell::get) == self.0 {
+            Worker::with_current(|worker| worker.map(Worker::run_leftovers));
             make_current(ptr::null());
         }
         INNERMOST.with(|innermost| innermost.set(ptr::null()));

@@ -240,6 +240,26 @@ fn a_pool_outlives_the_thread_that_it_borrowed() {
 }
 
 #[test]
+fn what_a_borrowed_thread_spawned_runs_before_it_ends() {
+    in_both_modes(|mode| {
+        let (before, after) = (Gate::new(), Gate::new());
+        let (early, late) = (before.opener(), after.opener());
+        let borrowed = move || {
+            let pool = builder(mode, 1).use_current_thread().build().unwrap();
+            forkpool::spawn(early);
+            drop(pool);
+            wait_until("the task has run", || {
+                forkpool::yield_now() == Some(forkpool::Yield::Idle) && before.is_open()
+            });
+            // The pool has ended, but the thread is still its worker.
+            forkpool::spawn(late);
+        };
+        thread::spawn(borrowed).join().unwrap();
+        after.wait();
+    });
+}
+
+#[test]
 fn options_that_cannot_go_together_are_named() {
     let elastic = || ThreadPoolBuilder::new().num_threads(2).keep_alive(HOUR);
     let handler = |_| panic!("no thread may be started");
