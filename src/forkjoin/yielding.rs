@@ -36,7 +36,7 @@ pub enum Yield {
 /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
 /// ```
 pub fn yield_now() -> Option<Yield> {
-    Worker::with_current(|worker| Some(worker?.yield_to(Worker::find_within)))
+    Worker::with_current(|worker| Some(worker?.yield_to(Worker::find_or_rescue)))
 }
 
 /// Like [`yield_now`], but looks only at this worker's own jobs.
@@ -74,6 +74,18 @@ pub fn current_thread_has_pending_tasks() -> Option<bool> {
 }
 
 impl Worker {
+    /// A caller that polls never parks, so nothing else would get it the forks of a blocked worker.
+    fn find_or_rescue(&self, reach: Reach<'_>) -> Option<Job> {
+        self.find_within(reach).or_else(|| {
+            let slots = self.registry.slots.iter();
+            let hiding =
+                slots.filter(|slot| slot.index != self.index() && slot.outlet.may_hide_work());
+            let asked = hiding.clone().map(|slot| slot.outlet.ask()).count();
+            (asked > 0).then(|| self.registry.rescue(self.slot(), hiding))?;
+            self.find_within(reach)
+        })
+    }
+
     fn yield_to(&self, find: fn(&Self, Reach<'_>) -> Option<Job>) -> Yield {
         if self.stack_depth() > self.registry.stack_size / STACK_SHARE {
             return Yield::Idle;

@@ -1,7 +1,9 @@
 //! `yield_now`, `yield_local` and `current_thread_has_pending_tasks`.
 
 use forkpool::Yield::{Executed, Idle};
-use forkpool::{current_thread_has_pending_tasks, join, join_context, yield_local, yield_now};
+use forkpool::{
+    current_thread_has_pending_tasks, isolate, join, join_context, yield_local, yield_now,
+};
 
 use crate::common::*;
 
@@ -65,19 +67,21 @@ fn only_yield_now_takes_work_from_outside() {
 }
 
 #[test]
-fn yield_now_reaches_the_fork_of_a_blocked_worker() {
+fn yield_now_reaches_the_private_fork_of_a_blocked_worker() {
     on_pools(&[2], |pool| {
-        let inner_b_ran = Gate::new();
-        let poll = || {
-            wait_until("a yield has run the other worker's fork", || {
-                yield_now();
-                inner_b_ran.is_open()
-            });
+        let scenario = || {
+            let (blocked, b_ran) = (Gate::new(), Gate::new());
+            let poll = || {
+                blocked.wait();
+                wait_until("a yield has run the other worker's fork", || {
+                    yield_now();
+                    b_ran.is_open()
+                });
+            };
+            let block = || join(|| (blocked.open(), b_ran.wait()), || b_ran.open());
+            join_apart(poll, || with_private_forks(block));
         };
-        let block = || {
-            fib(10);
-            join(|| inner_b_ran.wait(), || inner_b_ran.open());
-        };
-        pool.install(|| join_apart(poll, block));
+        pool.install(scenario);
+        pool.install(|| isolate(scenario));
     });
 }
