@@ -8,6 +8,7 @@
 mod cancel;
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{iter, ptr};
 
 pub(crate) use cancel::Signal;
@@ -20,6 +21,8 @@ pub(crate) struct Region<'a> {
     outer: Option<&'a Region<'a>>,
     outermost: Option<&'a Region<'a>>,
     cause: Cause,
+    /// Counts up with each region that a deep stack opens. 0 for the others.
+    serial: u64,
 }
 
 /// Why a region was opened.
@@ -32,6 +35,11 @@ pub(crate) enum Cause {
 impl Region<'_> {
     /// Runs `f` in a new region, inside the current one.
     pub(crate) fn open<R>(cause: Cause, f: impl FnOnce() -> R) -> R {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
+        let serial = match cause {
+            Cause::Isolate => 0,
+            Cause::DeepStack => NEXT_SERIAL.fetch_add(1, Relaxed),
+        };
         Context::with_current(|context| {
             let outer = context.region;
             let outermost = outer.map(Region::outermost);
@@ -39,6 +47,7 @@ impl Region<'_> {
                 outer,
                 outermost,
                 cause,
+                serial,
             };
             let region = Some(&region);
             Context { region, ..*context }.enter(f)
@@ -53,6 +62,22 @@ impl Region<'_> {
     pub(crate) fn isolation(&self) -> Option<&Region<'_>> {
         self.outwards()
             .find(|region| region.cause == Cause::Isolate)
+    }
+
+    /// Whether a waiter in `host` runs this region's calls from other pools. Their callers serve
+    /// nothing else either, so two pools would otherwise wait for each other for ever.
+    ///
+    /// Every deep waiter serves the newest region, so that one can always go on. None serves an older
+    /// one, so a stack holds one job at most from each. `isolate` is never crossed outwards.
+    pub(crate) fn goes_before(&self, host: Option<&Region<'_>>) -> bool {
+        let is_newer = self.serial > host.map_or(0, |host| host.serial);
+        match (self.isolation(), host.and_then(Region::isolation)) {
+            (None, None) => is_newer,
+            (Some(_), None) => true,
+            (None, Some(_)) => false,
+            (Some(own), Some(hosts)) if ptr::addr_eq(own, hosts) => is_newer,
+            (Some(own), Some(hosts)) => hosts.encloses(own),
+        }
     }
 
     /// This region and those around it, innermost first.

@@ -45,9 +45,27 @@ struct Lane {
     jobs: VecDeque<Job>,
 }
 
+impl Lane {
+    /// Whether its jobs are calls from outside that a waiter in `host` must serve.
+    fn is_guest_of(&self, host: Option<&Region<'_>>) -> bool {
+        self.maker.is_none() && self.region.get().goes_before(host)
+    }
+}
+
 struct Sleeper {
-    region: RegionRef,
+    /// The region whose jobs it can run, if any.
+    within: Option<RegionRef>,
+    /// The region that it waits in.
+    host: Option<RegionRef>,
     slot: usize,
+}
+
+impl Sleeper {
+    fn wants(&self, lane: &Lane) -> bool {
+        let encloses = |region: RegionRef| region.get().encloses(lane.region.get());
+        self.within.is_some_and(encloses)
+            || lane.is_guest_of(self.host.as_ref().map(RegionRef::get))
+    }
 }
 
 #[derive(Default)]
@@ -109,7 +127,7 @@ impl Lanes {
         table.lanes[lane].jobs.push_back(job);
         self.len.store(self.len() + 1, Relaxed);
         table.sleepers.retain(|sleeper| {
-            let wanted = sleeper.region.get().encloses(region);
+            let wanted = sleeper.wants(&table.lanes[lane]);
             sleepers.extend(wanted.then_some(sleeper.slot));
             !wanted
         });
@@ -124,6 +142,12 @@ impl Lanes {
     #[inline]
     pub(super) fn steal(&self, region: Option<&Region<'_>>) -> Option<Job> {
         self.take(|table| table.first_within(region), VecDeque::pop_front)
+    }
+
+    /// A call from outside that a waiter in `host` must serve. The latest leaves the fewest others.
+    pub(super) fn take_guest(&self, host: Option<&Region<'_>>) -> Option<Job> {
+        let latest = |table: &Table| table.lanes.iter().rposition(|lane| lane.is_guest_of(host));
+        self.take(latest, VecDeque::pop_front)
     }
 
     /// Removes the job of a frame that `slot` published, unless it has been stolen.
@@ -159,20 +183,22 @@ impl Lanes {
         self.table.lock().own(region, Some(slot)).is_some()
     }
 
-    /// Runs `park` as a sleeper of `region`, unless a job waits there. Its argument tells whether one
-    /// has been pushed since.
+    /// Runs `park` as a sleeper, unless a job waits `within` the region, or a guest of `host`. Its
+    /// argument tells whether one has been pushed since.
     pub(super) fn sleep(
         &self,
-        region: &Region<'_>,
+        within: Option<&Region<'_>>,
+        host: Option<&Region<'_>>,
         slot: usize,
         park: impl FnOnce(&dyn Fn() -> bool),
     ) {
+        let (within, host) = (within.map(RegionRef::to), host.map(RegionRef::to));
+        let sleeper = Sleeper { within, host, slot };
         let mut table = self.table.lock();
-        if table.first_within(Some(region)).is_some() {
+        if table.lanes.iter().any(|lane| sleeper.wants(lane)) {
             return;
         }
-        let region = RegionRef::to(region);
-        table.sleepers.push(Sleeper { region, slot });
+        table.sleepers.push(sleeper);
         drop(table);
         park(&|| {
             self.table

@@ -17,7 +17,7 @@ use crate::workers::Awaited;
 /// A waiter takes no unrelated work once it has used this fraction of its stack.
 const STACK_SHARE: usize = 4;
 
-/// The jobs that a waiter may run, besides broadcasts.
+/// The jobs that a waiter may run, besides broadcasts and [guests](Region::goes_before).
 #[derive(Clone, Copy)]
 pub(super) enum Reach<'a> {
     Anything,
@@ -113,7 +113,9 @@ impl Worker {
         while !latch.is_set() {
             let job = self.find_within(reach).or_else(|| match reach {
                 Reach::Anything => registry.workers.next_job(registry, self, &self.seat, &wait),
-                Reach::Within(_) | Reach::Nothing => self.search_apart(&wait, reach),
+                Reach::Within(_) | Reach::Nothing => {
+                    Context::with_current(|context| self.search_apart(&wait, reach, context.region))
+                }
             });
             if let Some(job) = job {
                 job.run(self);
@@ -157,7 +159,12 @@ impl Worker {
 
     /// Searches and parks once. Producers cannot count on this worker, so it is not one of the
     /// lifecycle's searchers, and sees for itself that its region hides no work.
-    fn search_apart(&self, wait: &Wait<'_>, reach: Reach<'_>) -> Option<Job> {
+    fn search_apart(
+        &self,
+        wait: &Wait<'_>,
+        reach: Reach<'_>,
+        host: Option<&Region<'_>>,
+    ) -> Option<Job> {
         self.pause();
         let registry = &*self.registry;
         let region = if let Reach::Within(region) = reach {
@@ -182,6 +189,9 @@ impl Worker {
             return outcome;
         }
         registry.rescue(self.slot(), kin());
+        if let Some(job) = registry.lanes.take_guest(host) {
+            return Some(job);
+        }
 
         wait.arm();
         let park = |has_new_job: &dyn Fn() -> bool| {
@@ -192,10 +202,7 @@ impl Worker {
                     || kin().any(|slot| slot.outlet.may_hide_work())
             });
         };
-        match region {
-            Some(region) => registry.lanes.sleep(region, self.index(), park),
-            None => park(&|| false),
-        }
+        registry.lanes.sleep(region, host, self.index(), park);
         None
     }
 }

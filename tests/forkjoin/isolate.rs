@@ -99,6 +99,21 @@ fn tasks_call_a_second_pool_under_a_mutex() {
     });
 }
 
+#[test]
+fn regions_that_call_each_others_pools_finish_with_blocking() {
+    in_both_modes(|mode| {
+        let (a, b, both) = (pool(mode, 1), pool(mode, 1), Rendezvous::of(2));
+        let side = |here: &ThreadPool, there: &ThreadPool| {
+            let call = || forkpool::blocking(|| there.install(|| fib(5)));
+            here.install(|| isolate(|| (both.meet(), call()).1))
+        };
+        thread::scope(|threads| {
+            threads.spawn(|| assert_eq!(side(&a, &b), 5));
+            assert_eq!(side(&b, &a), 5);
+        });
+    });
+}
+
 /// Queues work from outside that blocks until `gate` opens, in every way that there is.
 fn queue_unrelated(pool: &ThreadPool, gate: &Gate) {
     thread::scope(|threads| {

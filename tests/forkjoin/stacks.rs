@@ -126,6 +126,64 @@ fn calls_that_come_back_from_another_pool_are_served_by_a_deep_waiter() {
     });
 }
 
+/// The ways for a job of the first pool to wait for the second.
+const CALLS: [fn(&ThreadPool, &ThreadPool); 4] = [
+    |_, there| there.install(|| ()),
+    |here, there| assert_eq!(there.install(|| here.install(|| fib(3))), 2),
+    |_, there| _ = forkpool::join(|| there.install(|| fib(3)), || there.install(|| fib(3))),
+    |here, there| {
+        there.in_place_scope(|scope| (0..3).for_each(|_| scope.spawn(|_| here.install(|| ()))));
+    },
+];
+
+#[test]
+fn two_pools_full_of_calls_to_each_other_finish() {
+    in_children(|mode| {
+        for workers in [1, 3] {
+            let (a, b) = (small_stacks(mode, workers), small_stacks(mode, workers));
+            for call in CALLS {
+                thread::scope(|threads| {
+                    for (here, there) in [(&a, &b), (&b, &a)] {
+                        let wait = move |_| call(here, there);
+                        threads.spawn(move || Jobs::default().run(here, 300, wait, || ()));
+                    }
+                });
+            }
+        }
+    });
+}
+
+/// Calls `f` with more than half of the stack used.
+fn deep_down(f: impl FnOnce()) {
+    let mut frame = [0u8; STACK / 2];
+    black_box(&mut frame);
+    f();
+    black_box(&mut frame);
+}
+
+#[test]
+fn a_deep_waiter_serves_a_confined_one_that_it_depends_on() {
+    type Confine = fn(&dyn Fn());
+    const DEEP: Confine = |f| deep_down(f);
+    const ISOLATED: Confine = |f| forkpool::isolate(f);
+    in_children(|mode| {
+        let (a, b) = (small_stacks(mode, 1), small_stacks(mode, 1));
+        for (call, other) in CALLS
+            .into_iter()
+            .flat_map(|call| [(call, DEEP), (call, ISOLATED)])
+        {
+            let both = Rendezvous::of(2);
+            let side = |here: &ThreadPool, there, confine: Confine| {
+                here.install(|| confine(&|| (both.meet(), call(here, there)).1));
+            };
+            thread::scope(|threads| {
+                threads.spawn(|| side(&a, &b, DEEP));
+                side(&b, &a, other);
+            });
+        }
+    });
+}
+
 #[test]
 fn jobs_that_each_broadcast_finish() {
     in_children(|mode| {
@@ -151,16 +209,14 @@ fn yields_do_not_pile_up() {
 
 #[test]
 fn a_program_that_is_deep_by_itself_still_forks_and_waits() {
-    fn descend(frames: usize) {
-        let mut frame = [0u8; FRAME];
-        black_box(&mut frame);
-        if frames > 0 {
-            descend(frames - 1);
-        } else {
-            join_apart(|| (), || needs_a_thief(&Gate::new()));
-            assert_eq!(forkpool::broadcast(|_| fib(5)), [5; 3]);
-        }
-        black_box(&mut frame);
+    let fork_and_wait = || {
+        join_apart(|| (), || needs_a_thief(&Gate::new()));
+        assert_eq!(forkpool::broadcast(|_| fib(5)), [5; 3]);
+    };
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            small_stacks(mode, 3).install(|| deep_down(fork_and_wait));
+        });
     }
-    in_children(|mode| small_stacks(mode, 3).install(|| descend(MAX_NESTING)));
 }
