@@ -60,8 +60,8 @@ impl fmt::Debug for BroadcastContext<'_> {
 /// Runs `op` once on every worker of the current pool, or of the global pool if called outside one, and
 /// returns the results by worker index.
 ///
-/// A worker gets to it when it has run out of local work. An elastic pool starts the threads that it
-/// lacks. The spares of [`blocking`](crate::blocking) take no part.
+/// A worker gets to it when it has run out of local work, or after a long run of it. An elastic pool
+/// starts the threads that it lacks. The spares of [`blocking`](crate::blocking) take no part.
 ///
 /// # Panics
 /// If `op` panics on any worker, the first panic goes on once all have ended.

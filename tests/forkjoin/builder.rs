@@ -242,20 +242,15 @@ fn a_pool_outlives_the_thread_that_it_borrowed() {
 #[test]
 fn what_a_borrowed_thread_spawned_runs_before_it_ends() {
     in_both_modes(|mode| {
-        let (before, after) = (Gate::new(), Gate::new());
-        let (early, late) = (before.opener(), after.opener());
+        let ran = Gate::new();
+        let task = ran.opener();
         let borrowed = move || {
-            let pool = builder(mode, 1).use_current_thread().build().unwrap();
-            forkpool::spawn(early);
-            drop(pool);
-            wait_until("the task has run", || {
-                forkpool::yield_now() == Some(forkpool::Yield::Idle) && before.is_open()
-            });
+            drop(builder(mode, 1).use_current_thread().build().unwrap());
             // The pool has ended, but the thread is still its worker.
-            forkpool::spawn(late);
+            forkpool::spawn(task);
         };
         thread::spawn(borrowed).join().unwrap();
-        after.wait();
+        assert!(ran.is_open());
     });
 }
 

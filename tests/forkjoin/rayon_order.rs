@@ -136,13 +136,14 @@ fn compare(verbs: &'static [Verb]) {
     in_both_modes(move |mode| {
         // Enough that no waiter is held back by its stack, which rayon-core has no rule for.
         let stack = 64 << 20;
-        let pool = builder(mode, 1).stack_size(stack).build().unwrap();
         let peer = rayon_core::ThreadPoolBuilder::new()
             .num_threads(1)
             .stack_size(stack)
             .build()
             .unwrap();
         for seed in 0..120 {
+            // A worker that has been busy for long lets a broadcast go first, which rayon-core's never does.
+            let pool = builder(mode, 1).stack_size(stack).build().unwrap();
             let program = block(
                 &mut Rng::with_seed(seed),
                 verbs,
