@@ -1,0 +1,176 @@
+//! After `fork()` the global pool works again, and an inherited pool refuses and never hangs.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use forkpool::{Executor, Publishing, RejectReason, ThreadPoolBuilder};
+
+use crate::common::*;
+use crate::kinds::{KINDS, assert_staffed};
+
+/// Runs `body` in a forked copy of this process, which must neither fail nor hang.
+#[track_caller]
+fn in_fork(body: impl FnOnce()) {
+    // SAFETY: the copy runs only `body`, and leaves by `_exit`. `status` is a valid place.
+    let status = unsafe {
+        let copy = libc::fork();
+        assert!(copy >= 0);
+        if copy == 0 {
+            libc::alarm(2 * PATIENCE.as_secs() as u32);
+            libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into());
+        }
+        let mut status = 0;
+        assert_eq!(libc::waitpid(copy, &mut status, 0), copy);
+        status
+    };
+    assert_ne!(status, libc::SIGALRM, "the forked process hangs");
+    assert_eq!(status, 0, "the forked process failed");
+}
+
+fn assert_global_pool_works() {
+    let workers = forkpool::current_num_threads();
+    let (leaves, spawned) = (Rendezvous::of(workers), Gate::new());
+    for_each_leaf(0..workers, &|_| leaves.meet());
+    assert_eq!(forkpool::broadcast(|_| fib(10)), vec![55; workers]);
+    forkpool::spawn(spawned.opener());
+    spawned.wait();
+}
+
+/// Runs `body` while another thread keeps calling `load`, so that a fork may find any lock held.
+fn under_load(load: impl Fn() + Sync, body: impl FnOnce()) {
+    let (running, stop) = (Gate::new(), Gate::new());
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            while !stop.is_open() {
+                load();
+                running.open();
+            }
+        });
+        running.wait();
+        let outcome = catch_unwind(AssertUnwindSafe(body));
+        stop.open();
+        outcome.unwrap();
+    });
+}
+
+#[test]
+fn the_global_pool_works_in_children_and_grandchildren() {
+    for mode in ["on-demand", "eager"] {
+        Child::new()
+            .env("FORKPOOL_PUBLISHING", mode)
+            .env("FORKPOOL_NUM_THREADS", "3")
+            .run(|| {
+                await_mode(Publishing::OnDemand);
+                assert_global_pool_works();
+                in_fork(|| {
+                    await_mode(Publishing::OnDemand);
+                    assert_global_pool_works();
+                    in_fork(assert_global_pool_works);
+                });
+                under_load(
+                    || assert_eq!(fib(8), 21),
+                    || (0..10).for_each(|_| in_fork(assert_global_pool_works)),
+                );
+                assert_global_pool_works();
+            });
+    }
+}
+
+#[test]
+fn a_child_may_configure_its_own_global_pool() {
+    in_child(|| {
+        await_mode(Publishing::OnDemand);
+        assert_global_pool_works();
+        in_fork(|| {
+            ThreadPoolBuilder::new()
+                .num_threads(5)
+                .build_global()
+                .unwrap();
+            assert_eq!(forkpool::current_num_threads(), 5);
+            assert_global_pool_works();
+        });
+    });
+}
+
+#[test]
+fn a_fork_on_a_worker_leaves_the_child_a_working_global_pool() {
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            let pool = pool(mode, 2);
+            pool.broadcast(|_| ());
+            behind_busy_workers(&pool, |others| {
+                in_fork(assert_global_pool_works);
+                others.open();
+            });
+        });
+    }
+}
+
+#[test]
+fn an_inherited_pool_refuses_tasks_and_can_be_dropped() {
+    for kind in KINDS {
+        in_child(|| {
+            await_mode(Publishing::OnDemand);
+            let pool = kind.build(2);
+            assert_staffed(&pool, 2);
+            let in_the_copy = || {
+                assert_eq!(
+                    pool.execute(|| ()).unwrap_err().reason(),
+                    RejectReason::Inherited
+                );
+                assert_eq!(pool.stats().threads, 0);
+                pool.await_idle(HOUR);
+                pool.shutdown();
+                assert!(pool.shutdown_now().is_empty() && pool.await_termination(HOUR));
+                // SAFETY: this is the only owner, and the copy exits without touching it again.
+                drop(unsafe { Arc::from_raw(Arc::as_ptr(&pool)) });
+                assert_staffed(&kind.build(2), 2);
+            };
+            // Asking for the statistics takes the pool's lock, and starts no thread.
+            under_load(
+                || _ = pool.stats(),
+                || (0..5).for_each(|_| in_fork(in_the_copy)),
+            );
+            assert_staffed(&pool, 2);
+        });
+    }
+}
+
+#[test]
+fn an_inherited_handle_does_not_wait_for_ever() {
+    for kind in KINDS {
+        in_child(|| {
+            await_mode(Publishing::OnDemand);
+            let (pool, gate) = (kind.build(1), Gate::new());
+            let mut running = Some(pool.submit(gate.waiter()).unwrap());
+            gate.await_arrivals(1);
+            in_fork(|| assert!(running.take().unwrap().join().is_err()));
+            gate.open();
+            running.unwrap().join().unwrap();
+        });
+    }
+}
+
+#[test]
+fn an_inherited_fork_join_pool_panics_clearly() {
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            let pool = builder(mode, 2).keep_alive(HOUR).build().unwrap();
+            pool.broadcast(|_| ());
+            let in_the_copy = || {
+                for call in entry_points() {
+                    let message = panic_message(|| call(&pool, DropCounter::new().token()));
+                    assert!(message.contains("fork()"), "{message}");
+                }
+                assert!(pool.set_parallelism(1).is_err());
+                assert!(pool.parallelism() <= 2 && !format!("{pool:?}").is_empty());
+            };
+            under_load(
+                || _ = pool.stats(),
+                || (0..10).for_each(|_| in_fork(in_the_copy)),
+            );
+        });
+    }
+}

@@ -1,0 +1,25 @@
+//! Every kind of pool under faults, at its limits, and across `fork()`.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+#[cfg(target_os = "linux")]
+mod barrier;
+mod closures;
+mod destructors;
+#[cfg(target_os = "linux")]
+mod fork;
+mod kinds;
+mod limits;
+#[cfg(target_os = "linux")]
+mod no_threads;
+mod panics;
+#[cfg(target_os = "linux")]
+mod resources;
+#[cfg(target_os = "linux")]
+mod sandbox;
+#[cfg(target_os = "linux")]
+mod signals;
+
+#[global_allocator]
+static ALLOCATOR: common::allocator::Counting = common::allocator::Counting;

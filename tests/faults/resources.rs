@@ -1,0 +1,184 @@
+//! Threads, memory and processor time stay in proportion to the work. Each case has its own process.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use forkpool::{Executor, Publishing, ThreadPool, join};
+
+use crate::common::*;
+use crate::kinds::KINDS;
+
+/// crossbeam frees the records of ended threads in batches, so this much may still be waiting.
+const HEAP_SLACK: usize = 400 << 10;
+/// The C library keeps some freed stacks for the next threads.
+const MAPPING_SLACK_KIB: usize = 64 << 10;
+
+/// Checks that 2,000 calls of `cycle` leave the process as they found it.
+fn assert_no_growth(cycle: impl Fn()) {
+    let threads = process::thread_count();
+    let run = |cycles: usize| {
+        for number in 1..=cycles {
+            cycle();
+            // Dropping a pool need not wait for its threads.
+            if number % 4 == 0 {
+                wait_until("the threads are gone", || {
+                    process::thread_count() <= threads
+                });
+            }
+        }
+        (allocator::live_bytes(), process::mapped_kib())
+    };
+    let (heap, mapped) = run(20);
+    let (heap_after, mapped_after) = run(2000);
+    assert!(
+        heap_after <= heap + HEAP_SLACK,
+        "the heap grew from {heap} to {heap_after} bytes"
+    );
+    assert!(
+        mapped_after <= mapped + MAPPING_SLACK_KIB,
+        "{mapped} KiB mapped became {mapped_after}"
+    );
+}
+
+fn child_with_one_arena() -> Child {
+    Child::new().env("MALLOC_ARENA_MAX", "1")
+}
+
+#[test]
+fn creating_and_dropping_pools_leaks_nothing() {
+    for kind in KINDS {
+        child_with_one_arena().run(|| {
+            eprintln!("kind: {kind:?}");
+            assert_no_growth(|| {
+                let pool = kind.build(2);
+                pool.execute(|| ()).unwrap();
+                assert_eq!(pool.submit(|| 1).unwrap().join().unwrap(), 1);
+            });
+        });
+    }
+}
+
+#[test]
+fn threads_that_come_and_go_leak_nothing() {
+    child_with_one_arena().run(|| {
+        let pool = builder(Publishing::OnDemand, 2)
+            .keep_alive(Duration::ZERO)
+            .build()
+            .unwrap();
+        assert_no_growth(|| assert_eq!(pool.install(|| forkpool::blocking(|| fib(3))), 2));
+    });
+}
+
+#[test]
+fn a_scope_holds_memory_for_a_wave_and_not_for_the_total() {
+    const WAVE: usize = 1000;
+    /// Less than a pointer for every task.
+    const BOUND: usize = 1 << 20;
+    macro_rules! waves {
+        ($pool:ident.$scope:ident, $spawn:ident, $count:expr) => {
+            let (ran, start) = (AtomicUsize::new(0), allocator::live_bytes());
+            $pool.$scope(|scope| {
+                let wave = || {
+                    let target = ran.load(Relaxed) + WAVE;
+                    (0..WAVE).for_each(|_| scope.$spawn(|_| _ = ran.fetch_add(1, Relaxed)));
+                    while ran.load(Relaxed) < target {
+                        forkpool::yield_now();
+                    }
+                };
+                let peak = allocator::peak_bytes_during(|| (0..$count).for_each(|_| wave()));
+                // A thief that loses its core in mid-steal delays the freeing of old deque buffers.
+                let has_thief = $pool.current_num_threads() > 1;
+                assert!(has_thief || peak < BOUND, "{peak} bytes");
+                wait_until("the open scope holds little memory", || {
+                    wave();
+                    allocator::live_bytes() < start + BOUND
+                });
+            });
+        };
+    }
+    for (mode, workers) in MODES.into_iter().zip([2, 1]) {
+        in_child(|| {
+            let pool = pool(mode, workers);
+            waves!(pool.scope, spawn, 1000);
+            waves!(pool.scope_fifo, spawn_fifo, 200);
+        });
+    }
+}
+
+/// The processor time that this process has used, which other processes do not add to.
+fn processor_time() -> Duration {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is a valid place.
+    let status = unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    assert_eq!(status, 0);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+fn chain(
+    depth: usize,
+    link: &(impl Fn() + Sync),
+    end: &(impl Fn() + Sync),
+    b: &(impl Fn() + Sync),
+) {
+    link();
+    match depth {
+        0 => end(),
+        _ => _ = join(|| chain(depth - 1, link, end, b), b),
+    }
+}
+
+/// Twenty times the depth costs 20 times as much if `run` is linear, and 400 times if quadratic.
+fn assert_linear(workers: usize, run: fn(&ThreadPool, usize)) {
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            let pool = builder(mode, workers)
+                .stack_size(256 << 20)
+                .build()
+                .unwrap();
+            let cost = |depth| {
+                let start = processor_time();
+                run(&pool, depth);
+                processor_time() - start
+            };
+            let least_cost = |depth| (0..7).map(|_| cost(depth)).min().unwrap();
+            let (deep, shallow) = (least_cost(5000), least_cost(250));
+            assert!(
+                deep < 100 * shallow,
+                "{mode:?}: {shallow:?} grew to {deep:?}"
+            );
+        });
+    }
+}
+
+#[test]
+fn a_deep_chain_takes_linear_time() {
+    assert_linear(1, |pool, depth| {
+        pool.install(|| chain(depth, &|| (), &|| (), &|| ()))
+    });
+}
+
+#[test]
+fn a_deep_chain_that_publishes_at_every_link_takes_linear_time() {
+    assert_linear(1, |pool, depth| {
+        pool.install(|| chain(depth, &|| forkpool::spawn(|| ()), &|| (), &|| ()));
+    });
+}
+
+#[test]
+fn rescuing_a_deep_chain_takes_linear_time() {
+    assert_linear(2, |pool, depth| {
+        behind_busy_workers(pool, |others| {
+            let (left, all_ran) = (AtomicUsize::new(depth), Gate::new());
+            let end = || {
+                others.open();
+                all_ran.wait();
+            };
+            let b = || _ = (left.fetch_sub(1, Relaxed) == 1).then(|| all_ran.open());
+            chain(depth, &|| (), &end, &b);
+        });
+    });
+}
