@@ -65,6 +65,13 @@ impl<S: Source> Workers<S> {
         let mut locked = self.lock();
         if !done() {
             let in_exit_hook = self.enlist(&mut locked, seat.slot, Rest::Apart);
+            // A blocked worker may have been counting on this one.
+            let wake = self.look_again(&mut locked);
+            if wake.is_needed() {
+                drop(locked);
+                self.deliver(wake);
+                locked = self.lock();
+            }
             self.sleep(locked, seat, in_exit_hook);
         }
     }

@@ -85,8 +85,10 @@ pub(crate) struct Roster {
     spare: Crew,
     growth: Growth,
     limits: Limits,
-    /// Workers inside `blocking`. As many spares may be awake.
+    /// Workers inside `blocking`.
     blocked: usize,
+    /// Workers that are parked `Apart`.
+    apart: usize,
     starting: usize,
     idle: usize,
     /// Threads that hold a slot but never enter the worker loop. They are not `live`.
@@ -112,6 +114,7 @@ impl Roster {
             growth,
             limits,
             blocked: 0,
+            apart: 0,
             starting: 0,
             idle: 0,
             adopted: 0,
@@ -213,19 +216,28 @@ impl Roster {
         self.blocked -= 1;
     }
 
+    /// How many spares may be awake: one for each blocked worker, and more if that would leave only
+    /// workers that are blocked or parked apart, none of which can run what a blocked one waits for.
+    fn spares_due(&self) -> usize {
+        if self.blocked == 0 {
+            return 0;
+        }
+        self.blocked + (self.apart + 1).saturating_sub(self.limits.max)
+    }
+
     fn too_many_regulars(&self) -> bool {
         // A thread that is still starting is no reason to leave: it may never come.
         self.regular.live.saturating_sub(self.starting) > self.limits.max
     }
 
     pub(super) fn has_surplus(&self) -> bool {
-        self.too_many_regulars() || self.spare.awake() > self.blocked
+        self.too_many_regulars() || self.spare.awake() > self.spares_due()
     }
 
     /// Whether this awake worker should take no more jobs.
     pub(super) fn is_surplus(&self, slot: usize) -> bool {
         if self.is_spare(slot) {
-            self.spare.awake() > self.blocked
+            self.spare.awake() > self.spares_due()
         } else {
             self.too_many_regulars()
         }
@@ -237,7 +249,7 @@ impl Roster {
     }
 
     fn wants_spare(&self) -> bool {
-        self.spare.awake() < self.blocked
+        self.spare.awake() < self.spares_due()
     }
 
     /// The parked worker that is next in line to search.
@@ -324,6 +336,7 @@ impl Roster {
         debug_assert_eq!(self.status(slot), Status::Awake);
         self.places[slot].status = Status::Parked(rest);
         self.idle += usize::from(rest == Rest::Idle);
+        self.apart += usize::from(rest == Rest::Apart);
         if rest != Rest::Apart {
             self.crew(slot).parked.push(slot);
         }
@@ -337,6 +350,7 @@ impl Roster {
     pub(super) fn unpark(&mut self, slot: usize) {
         if let Status::Parked(rest) = self.status(slot) {
             self.idle -= usize::from(rest == Rest::Idle);
+            self.apart -= usize::from(rest == Rest::Apart);
             let parked = &mut self.crew(slot).parked;
             if let Some(position) = parked.iter().rposition(|&other| other == slot) {
                 parked.remove(position);

@@ -217,3 +217,34 @@ fn a_pool_that_cannot_create_threads_runs_the_closure() {
         );
     });
 }
+
+/// The isolated waiter may be the spare or the regular worker. Either way it cannot run the task.
+#[test]
+fn a_worker_that_waits_in_a_region_does_not_count_as_a_stand_in() {
+    fn block() {
+        let ran = Gate::new();
+        forkpool::spawn(ran.opener());
+        forkpool::blocking(|| ran.wait());
+    }
+    in_both_modes(|mode| {
+        let (pool, started) = (pool(mode, 1), Gate::new());
+        let on_the_spare = || {
+            started.open();
+            forkpool::isolate(|| join_apart(|| (), block));
+        };
+        pool.install(|| forkpool::join(|| forkpool::blocking(|| started.wait()), on_the_spare));
+
+        let (stolen, unblocked) = (Gate::new(), Gate::new());
+        let on_the_regular = || {
+            forkpool::blocking(|| stolen.wait());
+            unblocked.open();
+        };
+        let on_the_spare = || {
+            stolen.open();
+            unblocked.wait();
+            block();
+        };
+        pool.install(|| forkpool::isolate(|| forkpool::join(on_the_regular, on_the_spare)));
+        terminate(&pool);
+    });
+}
