@@ -5,6 +5,8 @@ mod blocking;
 mod blueprint;
 mod broadcast;
 mod builder;
+#[cfg(doctest)]
+mod compile_fail;
 mod error;
 mod find;
 mod forks;
