@@ -1,0 +1,88 @@
+//! Threads that a pool did not start: adopted callers, and callers that stand in for missing workers.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use forkpool::{Executor, Publishing, ThreadPool, Yield, current_thread_index, yield_now};
+
+use crate::common::*;
+
+/// No thread can have such a stack, so every caller has to stand in.
+fn threadless(mode: Publishing) -> ThreadPool {
+    let builder = builder(mode, 2).keep_alive(HOUR);
+    builder.stack_size(usize::MAX / 4).build().unwrap()
+}
+
+#[test]
+fn pools_without_threads_can_call_each_other_back_and_forth() {
+    in_both_modes(|mode| {
+        let (a, b) = (threadless(mode), threadless(mode));
+        let innermost = || (a.current_thread_index(), b.current_thread_index());
+        let seen = a.install(|| b.install(|| a.install(|| b.install(innermost))));
+        assert_eq!(seen, (None, Some(0)));
+
+        let mut ran = false;
+        a.install(|| b.install(|| a.in_place_scope(|scope| scope.spawn(|_| ran = true))));
+        assert!(ran);
+        let indices = a.install(|| b.install(|| a.broadcast(|context| context.index())));
+        assert_eq!(indices, [0, 1]);
+    });
+}
+
+#[test]
+fn a_broadcast_reaches_a_slot_whose_thread_never_arrives() {
+    in_both_modes(|mode| {
+        let (keep, kept) = mpsc::channel();
+        let pool = builder(mode, 2).spawn_handler(|worker| {
+            match worker.index() {
+                0 => drop(std::thread::spawn(|| worker.run())),
+                _ => keep.send(worker).unwrap(),
+            }
+            Ok(())
+        });
+        let (pool, reached) = (pool.build().unwrap(), Gate::new());
+        let (send, indices) = mpsc::channel();
+        let open = reached.opener();
+        pool.spawn_broadcast(move |context| {
+            send.send(context.index()).unwrap();
+            open();
+        });
+        reached.wait();
+        drop(kept.recv().unwrap());
+        assert!(indices.iter().eq([0, 1]));
+    });
+}
+
+#[test]
+fn a_thread_that_is_adopted_during_the_build_is_not_adopted_again() {
+    for mode in MODES {
+        watchdog(move || {
+            let adopting = move || builder(mode, 1).use_current_thread();
+            let outer = adopting().thread_name(move |_| {
+                drop(adopting().build().unwrap());
+                "worker".to_owned()
+            });
+            let error = outer.build().unwrap_err().to_string();
+            assert!(error.contains("use_current_thread"), "{error}");
+            assert_eq!(pool(mode, 1).install(current_thread_index), Some(0));
+        });
+    }
+}
+
+#[test]
+fn a_pool_terminates_when_its_adopted_thread_runs_the_last_job() {
+    for mode in MODES {
+        watchdog(move || {
+            let pool = builder(mode, 2).use_current_thread().build().unwrap();
+            pool.spawn_broadcast(|_| ());
+            pool.shutdown();
+            wait_until("the other worker is done and asleep", || {
+                let before = pool.stats();
+                std::thread::sleep(Duration::from_millis(2));
+                (before.completed, before.idle) == (1, 1) && pool.stats() == before
+            });
+            assert_eq!(yield_now(), Some(Yield::Executed));
+            assert!(pool.await_termination(PATIENCE));
+        });
+    }
+}
