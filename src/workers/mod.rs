@@ -22,6 +22,8 @@ mod launch;
 mod park;
 mod reaper;
 mod roster;
+#[cfg(test)]
+mod roster_tests;
 mod search;
 mod shutdown;
 mod thread_builder;

@@ -47,6 +47,8 @@ struct Crew {
     occupied: usize,
     /// Workers that count towards the limits: starting, awake or parked.
     live: usize,
+    /// Those of them whose thread is still being created.
+    starting: usize,
     /// Those that can be summoned. The newest goes first, so that the others age out.
     parked: Vec<usize>,
 }
@@ -89,7 +91,6 @@ pub(crate) struct Roster {
     blocked: usize,
     /// Workers that are parked `Apart`.
     apart: usize,
-    starting: usize,
     idle: usize,
     /// Threads that hold a slot but never enter the worker loop. They are not `live`.
     adopted: usize,
@@ -115,7 +116,6 @@ impl Roster {
             limits,
             blocked: 0,
             apart: 0,
-            starting: 0,
             idle: 0,
             adopted: 0,
             largest: 0,
@@ -142,7 +142,7 @@ impl Roster {
 
     /// Workers whose thread is known to exist.
     pub(crate) fn confirmed(&self) -> usize {
-        self.threads() - self.starting
+        self.threads() - self.regular.starting - self.spare.starting
     }
 
     fn live(&self) -> usize {
@@ -227,7 +227,7 @@ impl Roster {
 
     fn too_many_regulars(&self) -> bool {
         // A thread that is still starting is no reason to leave: it may never come.
-        self.regular.live.saturating_sub(self.starting) > self.limits.max
+        self.regular.live - self.regular.starting > self.limits.max
     }
 
     pub(super) fn has_surplus(&self) -> bool {
@@ -304,7 +304,7 @@ impl Roster {
             self.places.resize_with(slot + 1, Place::default);
         }
         self.places[slot].status = Status::Starting;
-        self.starting += 1;
+        self.crew(slot).starting += 1;
         self.crew(slot).occupied += 1;
         self.crew(slot).live += 1;
     }
@@ -313,7 +313,7 @@ impl Roster {
     pub(super) fn confirm(&mut self, slot: usize) {
         debug_assert_eq!(self.status(slot), Status::Starting);
         self.places[slot].status = Status::Awake;
-        self.starting -= 1;
+        self.crew(slot).starting -= 1;
         self.largest = self.largest.max(self.confirmed());
     }
 
@@ -368,7 +368,7 @@ impl Roster {
 
     /// Any live state to `Leaving`.
     pub(super) fn leave(&mut self, slot: usize) {
-        self.starting -= usize::from(self.status(slot) == Status::Starting);
+        self.crew(slot).starting -= usize::from(self.status(slot) == Status::Starting);
         self.unpark(slot);
         self.places[slot].status = Status::Leaving;
         self.crew(slot).live -= 1;
