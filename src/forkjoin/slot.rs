@@ -13,7 +13,7 @@ use super::rescue::Outlet;
 use super::worker::Worker;
 use crate::sync::OnceLock;
 use crate::sync::atomic::AtomicUsize;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::Ordering::Relaxed;
 
 pub(super) struct Slot {
     pub(super) index: usize,
@@ -85,7 +85,7 @@ impl Counter {
 /// A pool's slots. Each is allocated when it is first used, since most spares never are.
 pub(super) struct Slots {
     slots: Box<[OnceLock<Box<Slot>>]>,
-    /// No slot from here on has been used.
+    /// No slot from here on has been used. Relaxed, since each slot's `OnceLock` orders its contents.
     used: AtomicUsize,
 }
 
@@ -115,8 +115,7 @@ impl Slots {
                 counters: CachePadded::default(),
             })
         });
-        // Pairs with the load in `starting_at`.
-        self.used.fetch_max(index + 1, Release);
+        self.used.fetch_max(index + 1, Relaxed);
         slot
     }
 
@@ -130,7 +129,7 @@ impl Slots {
         &self,
         choose: impl FnOnce(usize) -> usize,
     ) -> impl Iterator<Item = &Slot> + Clone {
-        let used = &self.slots[..self.used.load(Acquire)];
+        let used = &self.slots[..self.used.load(Relaxed)];
         let (before, after) = used.split_at(choose(used.len()));
         after
             .iter()
