@@ -143,8 +143,8 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// Caps the spare threads that stand in for workers inside [`blocking`](crate::blocking). The default
-    /// is 256.
+    /// Caps the spare threads that stand in for workers inside [`blocking`](crate::blocking), or that
+    /// wait for another pool inside [`isolate`](crate::isolate). The default is 256.
     pub fn max_spare_threads(mut self, max_spare_threads: usize) -> Self {
         self.blueprint.max_spare_threads = Some(max_spare_threads);
         self

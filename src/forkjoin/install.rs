@@ -9,7 +9,7 @@ use super::job::Job;
 use super::join::resume;
 use super::lanes::Sleepers;
 use super::registry::Registry;
-use super::wait::{wait, with_bounded_stack};
+use super::wait::{Venue, wait, with_bounded_stack};
 use super::worker::Worker;
 use crate::context::{ContextRef, Region};
 use crate::unwind;
@@ -52,7 +52,7 @@ impl Registry {
                     Header::into_job(frame, context, Origin::OUTSIDE),
                 );
                 drop(pass);
-                wait((*frame).latch());
+                wait((*frame).latch(), Venue::OtherPool);
             }
         };
         with_bounded_stack(|| self.with_callers_context(|| unwind::forbid(run)));

@@ -13,9 +13,11 @@ use crate::context::{Cause, Region};
 ///
 /// A task from [`spawn`](crate::spawn), or one added to a scope that began outside `f`, can outlive `f`,
 /// and so counts as unrelated. A broadcast from elsewhere reaches a worker only once it has left `f`, so
-/// two isolated broadcasts at once on one pool can wait for each other for ever. So can two pools whose
-/// workers are all inside `isolate`, each calling the other pool: wrap such calls in
-/// [`blocking`](crate::blocking), and spare workers serve them.
+/// two isolated broadcasts at once on one pool can wait for each other for ever.
+///
+/// While a worker waits inside `f` for another pool, the calls that other regions make into its own pool
+/// may run on a spare thread, as with [`blocking`](crate::blocking). Where no spare can be had, two pools
+/// whose workers are all isolated and calling each other wait for ever.
 ///
 /// ```
 /// let total = std::sync::Mutex::new(0);

@@ -8,7 +8,7 @@ use std::panic;
 use super::forks::{self, Forks, Path};
 use super::frame::{Frame, Header};
 use super::global;
-use super::wait::Reach;
+use super::wait::{Reach, Venue};
 use super::worker::Worker;
 use crate::context::Context;
 use crate::process;
@@ -185,14 +185,12 @@ impl Worker {
         if taken_back {
             return Half::Pending;
         }
-        self.wait(
-            latch,
-            if is_deep {
-                Reach::Nothing
-            } else {
-                Reach::of(context)
-            },
-        );
+        let reach = if is_deep {
+            Reach::Nothing
+        } else {
+            Reach::of(context)
+        };
+        self.wait(latch, reach, Venue::OwnPool);
         Half::Done
     }
 

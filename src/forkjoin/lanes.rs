@@ -40,7 +40,7 @@ impl RegionRef {
 /// Never empty.
 struct Lane {
     region: RegionRef,
-    /// `None` for jobs from outside the pool.
+    /// `None` for calls: jobs that come from outside the pool, or are waited for there.
     maker: Option<usize>,
     jobs: VecDeque<Job>,
 }
@@ -52,19 +52,34 @@ impl Lane {
     }
 }
 
-struct Sleeper {
+/// A waiter that cannot take just any work.
+pub(super) struct Waiter<'a> {
     /// The region whose jobs it can run, if any.
-    within: Option<RegionRef>,
+    pub(super) within: Option<&'a Region<'a>>,
     /// The region that it waits in.
+    pub(super) host: Option<&'a Region<'a>>,
+    /// Whether it [relays](super::relay) the calls from outside that it cannot run.
+    pub(super) relays: bool,
+    pub(super) slot: usize,
+}
+
+/// A [`Waiter`] that is parked, or about to be.
+struct Sleeper {
+    within: Option<RegionRef>,
     host: Option<RegionRef>,
+    relays: bool,
     slot: usize,
 }
 
 impl Sleeper {
-    fn wants(&self, lane: &Lane) -> bool {
+    fn can_run(&self, lane: &Lane) -> bool {
         let encloses = |region: RegionRef| region.get().encloses(lane.region.get());
         self.within.is_some_and(encloses)
             || lane.is_guest_of(self.host.as_ref().map(RegionRef::get))
+    }
+
+    fn must_relay(&self, lane: &Lane) -> bool {
+        self.relays && lane.maker.is_none()
     }
 }
 
@@ -127,7 +142,8 @@ impl Lanes {
         table.lanes[lane].jobs.push_back(job);
         self.len.store(self.len() + 1, Relaxed);
         table.sleepers.retain(|sleeper| {
-            let wanted = sleeper.wants(&table.lanes[lane]);
+            let lane = &table.lanes[lane];
+            let wanted = sleeper.can_run(lane) || sleeper.must_relay(lane);
             sleepers.extend(wanted.then_some(sleeper.slot));
             !wanted
         });
@@ -148,6 +164,15 @@ impl Lanes {
     pub(super) fn take_guest(&self, host: Option<&Region<'_>>) -> Option<Job> {
         let latest = |table: &Table| table.lanes.iter().rposition(|lane| lane.is_guest_of(host));
         self.take(latest, VecDeque::pop_front)
+    }
+
+    /// A call that a sleeper must relay. A waiter that is awake sees to that before it sleeps again.
+    pub(super) fn take_relayed(&self) -> Option<Job> {
+        let oldest = |table: &Table| {
+            let sleeper = table.sleepers.iter().find(|sleeper| sleeper.relays)?;
+            table.lanes.iter().position(|lane| sleeper.must_relay(lane))
+        };
+        self.take(oldest, VecDeque::pop_front)
     }
 
     /// Removes the job of a frame that `slot` published, unless it has been stolen.
@@ -183,23 +208,31 @@ impl Lanes {
         self.table.lock().own(region, Some(slot)).is_some()
     }
 
-    /// Runs `park` as a sleeper, unless a job waits `within` the region, or a guest of `host`. Its
-    /// argument tells whether one has been pushed since.
+    /// Runs `park` as a sleeper, unless there is a job that the waiter can run. Its argument tells
+    /// whether one has been pushed since. Runs `relay` first if there is a call to relay.
     pub(super) fn sleep(
         &self,
-        within: Option<&Region<'_>>,
-        host: Option<&Region<'_>>,
-        slot: usize,
+        waiter: &Waiter<'_>,
+        relay: impl FnOnce(),
         park: impl FnOnce(&dyn Fn() -> bool),
     ) {
-        let (within, host) = (within.map(RegionRef::to), host.map(RegionRef::to));
-        let sleeper = Sleeper { within, host, slot };
+        let slot = waiter.slot;
+        let sleeper = Sleeper {
+            within: waiter.within.map(RegionRef::to),
+            host: waiter.host.map(RegionRef::to),
+            relays: waiter.relays,
+            slot,
+        };
         let mut table = self.table.lock();
-        if table.lanes.iter().any(|lane| sleeper.wants(lane)) {
+        if table.lanes.iter().any(|lane| sleeper.can_run(lane)) {
             return;
         }
+        let must_relay = table.lanes.iter().any(|lane| sleeper.must_relay(lane));
         table.sleepers.push(sleeper);
         drop(table);
+        if must_relay {
+            relay();
+        }
         park(&|| {
             self.table
                 .lock()

@@ -27,6 +27,7 @@ mod os_barrier;
 mod pool;
 mod queues;
 mod registry;
+mod relay;
 mod rescue;
 mod scope;
 mod settings;

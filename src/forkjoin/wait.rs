@@ -5,6 +5,7 @@
 use crossbeam_utils::Backoff;
 
 use super::job::Job;
+use super::lanes::Waiter;
 use super::latch::{Latch, Sleeper};
 use super::slot::Slot;
 use super::worker::Worker;
@@ -42,12 +43,21 @@ pub(super) fn with_bounded_stack<R>(f: impl FnOnce() -> R) -> R {
     }
 }
 
+/// Where the work that a thread waits for is done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Venue {
+    OwnPool,
+    OtherPool,
+}
+
 /// Returns when the latch is set. A worker of any pool works for that pool meanwhile. Never unwinds.
 #[inline]
-pub(super) fn wait(latch: &Latch) {
+pub(super) fn wait(latch: &Latch, venue: Venue) {
     unwind::forbid(|| {
         Worker::with_current(|worker| match worker {
-            Some(worker) => Context::with_current(|context| worker.wait(latch, Reach::of(context))),
+            Some(worker) => {
+                Context::with_current(|context| worker.wait(latch, Reach::of(context), venue))
+            }
             None => wait_outside(latch),
         });
     });
@@ -72,6 +82,7 @@ fn wait_outside(latch: &Latch) {
 struct Wait<'a> {
     latch: &'a Latch,
     sleeper: Sleeper<'a>,
+    venue: Venue,
 }
 
 impl Awaited for Wait<'_> {
@@ -104,11 +115,12 @@ impl Worker {
         self.stack_depth() > self.registry.stack_size / STACK_SHARE
     }
 
-    pub(super) fn wait(&self, latch: &Latch, reach: Reach<'_>) {
+    pub(super) fn wait(&self, latch: &Latch, reach: Reach<'_>, venue: Venue) {
         let (registry, slot) = (&self.registry, self.index());
         let wait = Wait {
             latch,
             sleeper: Sleeper::Worker { registry, slot },
+            venue,
         };
         while !latch.is_set() {
             let job = self.find_within(reach).or_else(|| match reach {
@@ -202,7 +214,13 @@ impl Worker {
                     || kin().any(|slot| slot.outlet.may_hide_work())
             });
         };
-        registry.lanes.sleep(region, host, self.index(), park);
+        let waiter = Waiter {
+            within: region,
+            host,
+            relays: wait.venue == Venue::OtherPool && host.and_then(Region::isolation).is_some(),
+            slot: self.index(),
+        };
+        registry.lanes.sleep(&waiter, || self.relay_calls(), park);
         None
     }
 }

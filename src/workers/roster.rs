@@ -258,6 +258,15 @@ impl Roster {
         self.regular.parked.last().or_else(spare).copied()
     }
 
+    /// The slot of an idle spare, or else a vacant one, however many spares are due.
+    pub(super) fn free_spare(&self) -> Option<usize> {
+        let mut parked = self.spare.parked.iter().rev().copied();
+        let idle = parked.find(|&slot| self.status(slot) == Status::Parked(Rest::Idle));
+        let is_open = |&slot: &usize| self.status(slot) == Status::Vacant;
+        idle.or_else(|| self.spare.slots.clone().find(is_open))
+            .filter(|_| self.ending <= Ending::Closed)
+    }
+
     /// The crew in which the limits allow one more thread.
     fn short_crew(&self) -> Option<&Crew> {
         if self.ending > Ending::Closed {

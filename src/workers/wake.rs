@@ -179,6 +179,25 @@ impl<S: Source> Workers<S> {
         }
     }
 
+    /// Has a spare run `job` and then step back, and says whether one could be had. For a spare that is
+    /// parked, `post` must queue the job as [its own](Source::has_work_for). It is called under the lock.
+    pub(crate) fn run_on_spare(&self, job: S::Job, post: impl FnOnce(usize, S::Job)) -> bool {
+        let mut locked = self.lock();
+        let Some(slot) = locked.roster.free_spare() else {
+            return false;
+        };
+        if locked.roster.status(slot) == Status::Vacant {
+            let recruit = self.reserve_slot(&mut locked, slot);
+            drop(locked);
+            return self.launch(recruit, Some(job)).is_ok();
+        }
+        post(slot, job);
+        let wake = self.rouse_locked(&mut locked, slot);
+        drop(locked);
+        self.deliver(wake);
+        true
+    }
+
     /// Lets a spare work in the caller's place until the guard is dropped. `None` at the cap.
     pub(crate) fn block(&self) -> Option<impl Drop + '_> {
         struct Blocked<'a, S: Source>(&'a Workers<S>);

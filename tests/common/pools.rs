@@ -161,3 +161,13 @@ pub fn entry_points() -> [fn(&ThreadPool, Token); 11] {
         |pool, token| pool.spawn_broadcast(move |_| _ = black_box(&token)),
     ]
 }
+
+/// The ways for a job of the first pool to wait for the second.
+pub const CALLS: [fn(&ThreadPool, &ThreadPool); 4] = [
+    |_, there| there.install(|| ()),
+    |here, there| assert_eq!(there.install(|| here.install(|| fib(3))), 2),
+    |_, there| _ = join(|| there.install(|| fib(3)), || there.install(|| fib(3))),
+    |here, there| {
+        there.in_place_scope(|scope| (0..3).for_each(|_| scope.spawn(|_| here.install(|| ()))));
+    },
+];

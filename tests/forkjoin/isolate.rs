@@ -100,17 +100,56 @@ fn tasks_call_a_second_pool_under_a_mutex() {
 }
 
 #[test]
-fn regions_that_call_each_others_pools_finish_with_blocking() {
+fn two_pools_of_isolated_workers_call_each_other() {
     in_both_modes(|mode| {
-        let (a, b, both) = (pool(mode, 1), pool(mode, 1), Rendezvous::of(2));
-        let side = |here: &ThreadPool, there: &ThreadPool| {
-            let call = || forkpool::blocking(|| there.install(|| fib(5)));
-            here.install(|| isolate(|| (both.meet(), call()).1))
+        for (workers, call) in [1, 3].into_iter().flat_map(|n| CALLS.map(|call| (n, call))) {
+            let (a, b) = (pool(mode, workers), pool(mode, workers));
+            let (all, started) = (Rendezvous::of(2 * workers), [0, 0].map(AtomicUsize::new));
+            let side = |here: &ThreadPool, there: &ThreadPool, started: &AtomicUsize| {
+                let task = || {
+                    let index = forkpool::current_thread_index().unwrap();
+                    assert!(index < workers, "a spare took work that was no call");
+                    if started.fetch_add(1, SeqCst) < workers {
+                        all.meet();
+                    }
+                    not_reentrant(|| isolate(|| call(here, there)));
+                };
+                here.scope(|scope| (0..30).for_each(|_| scope.spawn(|_| task())));
+            };
+            thread::scope(|threads| {
+                threads.spawn(|| side(&a, &b, &started[0]));
+                side(&b, &a, &started[1]);
+            });
+            assert!(a.stats().largest + b.stats().largest > 2 * workers);
+            terminate(&a);
+            terminate(&b);
+        }
+    });
+}
+
+#[test]
+fn the_tasks_of_a_region_that_waits_elsewhere_are_served_whoever_spawned_them() {
+    in_both_modes(|mode| {
+        let (a, b) = (pool(mode, 1), pool(mode, 1));
+        let ran = Gate::new();
+        let task = |scope: &forkpool::Scope<'_>| {
+            scope.spawn({
+                let ran = ran.opener();
+                move |_| ran()
+            });
+            // The only worker of `b` now waits, in a region of its own, for what needs that task.
+            isolate(|| a.install(|| ran.wait()));
         };
-        thread::scope(|threads| {
-            threads.spawn(|| assert_eq!(side(&a, &b), 5));
-            assert_eq!(side(&b, &a), 5);
-        });
+        a.install(|| isolate(|| b.in_place_scope(|scope| scope.spawn(task))));
+    });
+}
+
+#[test]
+fn isolated_calls_in_one_direction_start_no_spare() {
+    in_both_modes(|mode| {
+        let (home, away) = (pool(mode, 2), pool(mode, 1));
+        home.install(|| for_each_leaf(0..20, &|_| isolate(|| away.install(dawdle))));
+        assert_eq!((home.stats().largest, away.stats().largest), (2, 1));
     });
 }
 

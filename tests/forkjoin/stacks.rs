@@ -126,16 +126,6 @@ fn calls_that_come_back_from_another_pool_are_served_by_a_deep_waiter() {
     });
 }
 
-/// The ways for a job of the first pool to wait for the second.
-const CALLS: [fn(&ThreadPool, &ThreadPool); 4] = [
-    |_, there| there.install(|| ()),
-    |here, there| assert_eq!(there.install(|| here.install(|| fib(3))), 2),
-    |_, there| _ = forkpool::join(|| there.install(|| fib(3)), || there.install(|| fib(3))),
-    |here, there| {
-        there.in_place_scope(|scope| (0..3).for_each(|_| scope.spawn(|_| here.install(|| ()))));
-    },
-];
-
 #[test]
 fn two_pools_full_of_calls_to_each_other_finish() {
     in_children(|mode| {

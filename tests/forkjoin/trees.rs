@@ -12,7 +12,7 @@ use forkpool::{Executor, Scope, ScopeFifo, ThreadPool, ThreadPoolBuilder};
 
 use crate::common::*;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Fork {
     Join,
     Scope,
@@ -43,7 +43,6 @@ const ALL: &[Fork] = {
         Join,
         Scope,
         ScopeFifo,
-        InPlaceScope,
         SpawnScoped,
         Spawn,
         SpawnFifo,
@@ -52,6 +51,7 @@ const ALL: &[Fork] = {
         Blocking,
         Yield,
         InstallHome,
+        InPlaceScope,
         InstallAway,
     ]
 };
@@ -303,7 +303,16 @@ fn every_kind_of_fork() {
 
 #[test]
 fn every_kind_of_fork_with_panics() {
-    check_trees(ALL, 0.05, |builder| builder.max_spare_threads(2));
+    check_trees(ALL, 0.05, |builder| builder);
+}
+
+/// Isolated calls between two pools need a spare, so these stay in one.
+#[test]
+fn forks_within_one_pool_that_runs_out_of_spares() {
+    let within_one_pool = ALL.strip_suffix(&[Fork::InPlaceScope, Fork::InstallAway]);
+    check_trees(within_one_pool.unwrap(), 0.05, |builder| {
+        builder.max_spare_threads(2)
+    });
 }
 
 #[test]

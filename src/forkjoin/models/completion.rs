@@ -8,7 +8,7 @@ use std::{panic, ptr};
 use super::{as_guest, blueprint, idle_pool, pool_with_guests};
 use crate::forkjoin::latch::Latch;
 use crate::forkjoin::tally::Tally;
-use crate::forkjoin::wait::wait;
+use crate::forkjoin::wait::{Venue, wait};
 use crate::forkjoin::{in_place_scope, in_place_scope_fifo};
 use crate::models::{Preemptions, Runs, check, clean_up};
 use crate::sync::thread;
@@ -33,7 +33,7 @@ fn lend<T: 'static>(lent: &T, release: unsafe fn(*const T)) -> Runs {
 fn wait_for_another_thread() {
     let latch = Latch::new();
     let runs = lend(&latch, Latch::set);
-    wait(&latch);
+    wait(&latch, Venue::OwnPool);
     assert_eq!(runs.get(), 1);
 }
 
@@ -59,7 +59,7 @@ fn a_tally_passes_on_the_effects_of_every_task() {
         // SAFETY: there is a unit for each of the two threads.
         let give_back = |tally| unsafe { Tally::give_back(tally, 1) };
         let tasks = [lend(&tally, give_back), lend(&tally, give_back)];
-        wait(&tally.done);
+        wait(&tally.done, Venue::OwnPool);
         assert_eq!(tasks.map(|runs| runs.get()), [1, 1]);
     });
 }

@@ -12,7 +12,7 @@ use crate::forkjoin::settings::SpawnOrder;
 use crate::forkjoin::slot::Fifo;
 use crate::forkjoin::spawn::Oldest;
 use crate::forkjoin::tally::Tally;
-use crate::forkjoin::wait::{wait, with_bounded_stack};
+use crate::forkjoin::wait::{Venue, wait, with_bounded_stack};
 use crate::forkjoin::worker::Worker;
 use crate::process;
 use crate::sync::Mutex;
@@ -23,6 +23,8 @@ pub(super) struct Group {
     registry: *const Registry,
     /// That of the scope's caller, whoever spawns the task: it is the caller who waits for it.
     context: ContextRef,
+    /// As the scope's caller sees it.
+    venue: Venue,
     /// A queue for each worker if tasks start oldest first, or none.
     fifos: Box<[Fifo]>,
     first_panic: Mutex<Option<Payload>>,
@@ -42,9 +44,10 @@ impl Group {
         order: SpawnOrder,
         body: impl FnOnce(&Self) -> R,
     ) -> R {
-        let _pass = Worker::with_current_in(registry, |worker| {
+        let pass = Worker::with_current_in(registry, |worker| {
             worker.is_none().then(|| registry.enter())
         });
+        let venue = pass.as_ref().map_or(Venue::OwnPool, |_| Venue::OtherPool);
         let run = || {
             let fifos = if order == SpawnOrder::Fifo {
                 registry.num_threads
@@ -54,6 +57,7 @@ impl Group {
             let group = Self {
                 registry,
                 context: ContextRef::current(),
+                venue,
                 fifos: (0..fifos).map(|_| Fifo::default()).collect(),
                 first_panic: Mutex::default(),
                 tally: Tally::new(),
@@ -81,7 +85,7 @@ impl Group {
         });
         // A forked child has no thread that could finish the tasks, and runs no job of this pool again.
         self.refuse_if_inherited();
-        let wait = || wait(&self.tally.done);
+        let wait = || wait(&self.tally.done, self.venue);
         Worker::with_set_aside_in(self.registry(), |worker| match worker {
             Some(worker) => worker.as_current(wait),
             None => wait(),
@@ -123,7 +127,10 @@ impl Group {
                 let fifo = self.fifos[worker.index() % self.fifos.len()].get_or_create();
                 job = Job::new(Oldest::after_pushing(job, fifo));
             }
-            registry.queue_in(self.context.get().region, worker, job);
+            let region = self.context.get().region;
+            // No worker here need be waiting in that region, so each of its tasks counts as a call.
+            let is_call = region.is_some() && self.venue == Venue::OtherPool;
+            registry.queue_in(region, worker.filter(|_| !is_call), job);
         });
     }
 
