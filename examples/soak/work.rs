@@ -18,25 +18,37 @@ use crate::pools::{Kind, Pool};
 pub static DETACHED: AtomicU64 = AtomicU64::new(0);
 
 /// Pools that last for the whole run, for trees to call into.
-pub struct Helpers([Arc<ThreadPool>; 2]);
+pub struct Helpers([Arc<ThreadPool>; 3]);
 
 impl Helpers {
     pub fn start() -> &'static Self {
         // Spares of a plain pool linger, which would blur the count of threads between rounds.
         let plain = || ThreadPoolBuilder::new().num_threads(2).max_spare_threads(0);
         plain().build_global().unwrap();
-        let elastic = ThreadPoolBuilder::new()
-            .num_threads(4)
-            .keep_alive(Duration::from_micros(500));
-        let builders = [plain().publishing(Publishing::Eager), elastic];
+        let keep_alive = Duration::from_micros(500);
+        let elastic = |size| {
+            ThreadPoolBuilder::new()
+                .num_threads(size)
+                .keep_alive(keep_alive)
+        };
+        let builders = [
+            plain().publishing(Publishing::Eager),
+            elastic(4),
+            elastic(1),
+        ];
         Box::leak(Box::new(Self(
             builders.map(|builder| builder.build().unwrap().into()),
         )))
     }
 
-    pub fn pools(&self) -> [Pool; 2] {
-        let [plain, elastic] = self.0.clone();
-        [Kind::Plain(plain), Kind::Elastic(elastic)].map(Pool::new)
+    pub fn pools(&self) -> [Pool; 3] {
+        let [plain, large, small] = self.0.clone();
+        [
+            Kind::Plain(plain),
+            Kind::Elastic(large),
+            Kind::Elastic(small),
+        ]
+        .map(Pool::new)
     }
 }
 
@@ -128,8 +140,12 @@ impl Tree<'_> {
                 let failing = || forkpool::join(|| (a(), planned_panic()), b);
                 assert!(catch_unwind(AssertUnwindSafe(failing)).is_err());
             }
-            // An isolated wait serves no other region, so two that needed each other would be stuck.
-            5 if !node.isolated => self.helpers.0[node.rng.usize(..2)].install(|| self.join(node)),
+            5 => {
+                // Isolated calls need spares to be safe, and the first helper has none.
+                let helper = node.rng.usize(usize::from(node.isolated)..3);
+                self.helpers.0[helper].install(|| self.join(node));
+            }
+            // Two isolated broadcasts would wait for each other.
             6 if !node.isolated => {
                 let child = Mutex::new(Some(self.child(node)));
                 let first_come = || child.lock().unwrap().take();
