@@ -34,6 +34,7 @@ mod settings;
 mod slot;
 mod spawn;
 mod spawner;
+mod stack;
 mod submit;
 mod tally;
 mod wait;

@@ -12,6 +12,7 @@ use super::forks;
 use super::registry::Registry;
 use super::settings::Publishing;
 use super::slot::Slot;
+use super::stack;
 use super::tally::Credit;
 use crate::context::{self, ContextRef, Region};
 use crate::sync::atomic::Ordering::Relaxed;
@@ -54,7 +55,7 @@ impl Worker {
             turns: Turns::new(index),
             is_blocking: Cell::new(false),
             is_adopted: false,
-            stack_base: stack_position(),
+            stack_base: stack::position(),
             outer: ptr::null(),
         }
     }
@@ -160,7 +161,7 @@ impl Worker {
     /// How many bytes of stack the worker has used.
     #[inline]
     pub(super) fn stack_depth(&self) -> usize {
-        self.stack_base.abs_diff(stack_position())
+        self.stack_base.abs_diff(stack::position())
     }
 
     /// The address of the outermost region, which is all that other workers learn about this one's.
@@ -211,10 +212,4 @@ impl Drop for Adopted {
             worker.registry.workers.disown(worker.index());
         }
     }
-}
-
-#[inline(always)]
-fn stack_position() -> usize {
-    let marker = 0_u8;
-    ptr::from_ref(&marker).addr()
 }
