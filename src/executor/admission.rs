@@ -8,11 +8,11 @@ use std::io;
 use super::intake::{Place, State, has_free_worker};
 use super::queue::Room;
 use super::storage::End;
-use super::{Rejection, ThreadPoolExecutor};
+use super::{Dispatcher, Intake, Rejection, ThreadPoolExecutor};
 use crate::clock::Deadline;
 use crate::stats::RunState;
 use crate::task::{Fate, Host, RejectReason, Rejected, Task};
-use crate::workers::Wake;
+use crate::workers::{Locked, Wake};
 
 #[derive(Clone, Copy)]
 pub(super) struct Request {
@@ -37,6 +37,7 @@ enum Failed {
     AsLastResort,
 }
 
+#[derive(PartialEq, Eq)]
 enum Verdict {
     /// Start a thread for the task. If that fails, carry on from there.
     Start(Failed),
@@ -50,7 +51,7 @@ enum Verdict {
 
 impl ThreadPoolExecutor {
     /// Runs the user's order, so it comes before the lock.
-    #[inline]
+    #[inline(always)]
     pub(super) fn request(&self, task: &Task, end: End, manner: Manner) -> Request {
         let rank = match &self.order {
             Some(order) if end == End::Back => order.rank(&task.info()),
@@ -62,7 +63,7 @@ impl ThreadPoolExecutor {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn judge(&self, state: &State, manner: Manner, failed: Failed) -> Verdict {
         let (roster, intake) = (&state.roster, &state.guarded.backlog);
         if roster.state() != RunState::Running {
@@ -96,11 +97,31 @@ impl ThreadPoolExecutor {
     }
 
     /// Offers a task to the pool, without the rejection policy and without counting a refusal.
-    pub(super) fn admit(&self, mut task: Task, request: Request) -> Result<(), Rejected> {
+    #[inline(always)]
+    pub(super) fn admit(&self, task: Task, request: Request) -> Result<(), Rejected> {
         let (pool, workers) = (&*self.dispatcher, &self.dispatcher.workers);
         let Some(mut locked) = pool.lock_if_ours() else {
             return Err(Rejected::new(task, RejectReason::Inherited));
         };
+        if self.judge(&locked, request.manner, Failed::Never) != Verdict::Queue {
+            return self.admit_slowly(locked, task, request);
+        }
+        let line = &mut locked.guarded.backlog.line;
+        line.push(task, request.place, workers.weak_source());
+        let wake = workers.summon(&mut locked);
+        pool.unlock(locked, wake);
+        Ok(())
+    }
+
+    /// Any verdict, and as many as it takes. It is apart so that the usual one can be inlined.
+    #[inline(never)]
+    fn admit_slowly<'a>(
+        &'a self,
+        mut locked: Locked<'a, Dispatcher<Intake>>,
+        mut task: Task,
+        request: Request,
+    ) -> Result<(), Rejected> {
+        let (pool, workers) = (&*self.dispatcher, &self.dispatcher.workers);
         let (mut failed, mut cause): (_, Option<io::Error>) = (Failed::Never, None);
         let mut displaced = None;
         let refusal = loop {
@@ -159,7 +180,7 @@ impl ThreadPoolExecutor {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit_or_reject(&self, task: Task, end: End) -> Result<(), Rejected> {
         let request = self.request(&task, end, Manner::Ordinary);
         self.admit(task, request)

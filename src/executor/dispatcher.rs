@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+use super::backoff::Backoff;
 use super::options::Options;
 use crate::clock::{Clock, Deadline};
 use crate::stats::{RunState, Stats};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{self, Fate, Home, Hooks, Host, Ran, Task, Ticket};
+use crate::unwind;
 use crate::workers::{Growth, Limits, Locked, Shared, Source, Wake, Workers};
 
 /// When a backlog next has a task to give.
@@ -44,6 +46,11 @@ pub(crate) trait Backlog: Sized + Send + 'static {
 
     /// As [`Source::has_promised_work`].
     fn has_promised_work(&self) -> bool {
+        false
+    }
+
+    /// Whether it is worth asking for [`wakers`](Self::wakers).
+    fn has_waiting_submitters(&self) -> bool {
         false
     }
 
@@ -85,10 +92,18 @@ pub(crate) struct Dispatcher<B: Backlog> {
 const NOW: u64 = 0;
 const NEVER: u64 = u64::MAX;
 
+/// What each worker keeps for itself.
+#[derive(Default)]
+pub(crate) struct Desk {
+    owed: Cell<Owed>,
+    backoff: Backoff,
+}
+
 /// What a worker has yet to enter in the ledger. It does so when it comes for its next task, which
 /// makes one lock acquisition a task.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Owed {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Owed {
+    #[default]
     Nothing,
     Skipped,
     Completed,
@@ -120,8 +135,8 @@ impl<B: Backlog> Dispatcher<B> {
     }
 
     /// The way out of the lock for whoever changed the ledger or the limits.
-    #[inline]
-    pub(crate) fn unlock(&self, mut locked: Locked<'_, Self>, wake: Wake) {
+    #[inline(always)]
+    pub(crate) fn unlock(&self, locked: Locked<'_, Self>, wake: Wake) {
         let ready_at = match locked.guarded.backlog.ready() {
             Ready::Now => NOW,
             Ready::At(due) => self.nanos(due),
@@ -130,6 +145,13 @@ impl<B: Backlog> Dispatcher<B> {
         if self.ready_at.load(Relaxed) != ready_at {
             self.ready_at.store(ready_at, Relaxed);
         }
+        if wake.is_needed() || locked.guarded.backlog.has_waiting_submitters() {
+            self.unlock_and_wake(locked, wake);
+        }
+    }
+
+    #[inline(never)]
+    fn unlock_and_wake(&self, mut locked: Locked<'_, Self>, wake: Wake) {
         let wakers = B::wakers(&mut locked);
         drop(locked);
         self.workers.deliver(wake);
@@ -205,9 +227,9 @@ impl<B: Backlog> Dispatcher<B> {
     }
 
     #[inline]
-    fn settle(&self, owed: &Cell<Owed>) -> Locked<'_, Self> {
-        let mut locked = self.workers.lock();
-        let owed = owed.replace(Owed::Nothing);
+    fn settle(&self, desk: &Desk) -> Locked<'_, Self> {
+        let mut locked = desk.backoff.lock(&self.workers);
+        let owed = desk.owed.replace(Owed::Nothing);
         locked.guarded.active -= usize::from(owed != Owed::Nothing);
         locked.guarded.completed += u64::from(owed == Owed::Completed);
         locked
@@ -223,34 +245,43 @@ impl<B: Backlog> Dispatcher<B> {
     }
 }
 
+/// One by one, since a second panic among the hooks' destructors would abort.
+impl<B: Backlog> Drop for Dispatcher<B> {
+    fn drop(&mut self) {
+        unwind::discard(self.hooks.before.take());
+        unwind::discard(self.hooks.after.take());
+        unwind::discard(self.on_terminated.take());
+    }
+}
+
 impl<B: Backlog> Source for Dispatcher<B> {
     type Job = Task;
-    type Local = Cell<Owed>;
+    type Local = Desk;
     type Guarded = Ledger<B>;
 
     fn workers(&self) -> &Workers<Self> {
         &self.workers
     }
 
-    fn attend(self: &Arc<Self>, _slot: usize, work: impl FnOnce(&Cell<Owed>)) {
-        self.host().enter(None, || work(&Cell::new(Owed::Nothing)));
+    fn attend(self: &Arc<Self>, _slot: usize, work: impl FnOnce(&Desk)) {
+        self.host().enter(None, || work(&Desk::default()));
     }
 
-    #[inline]
-    fn find(&self, owed: &Cell<Owed>) -> Option<Task> {
-        if owed.get() == Owed::Nothing && !self.may_have_work() {
+    #[inline(always)]
+    fn find(&self, desk: &Desk) -> Option<Task> {
+        if desk.owed.get() == Owed::Nothing && !self.may_have_work() {
             return None;
         }
-        let mut locked = self.settle(owed);
+        let mut locked = self.settle(desk);
         let task = locked.guarded.backlog.take(self.workers.clock());
         locked.guarded.active += usize::from(task.is_some());
         self.unlock(locked, Wake::NOBODY);
         task
     }
 
-    #[inline]
-    fn run(&self, owed: &Cell<Owed>, task: Task) {
-        owed.set(match task.run_on(&self.host()) {
+    #[inline(always)]
+    fn run(&self, desk: &Desk, task: Task) {
+        desk.owed.set(match task.run_on(&self.host()) {
             Ran::Skipped => Owed::Skipped,
             Ran::Completed => Owed::Completed,
             Ran::Again(task, due) => {
@@ -260,9 +291,9 @@ impl<B: Backlog> Source for Dispatcher<B> {
         });
     }
 
-    fn pause(&self, owed: &Cell<Owed>) {
-        if owed.get() != Owed::Nothing {
-            self.unlock(self.settle(owed), Wake::NOBODY);
+    fn pause(&self, desk: &Desk) {
+        if desk.owed.get() != Owed::Nothing {
+            self.unlock(self.settle(desk), Wake::NOBODY);
         }
     }
 

@@ -31,7 +31,7 @@ pub(super) enum Order {
 impl Storage for Order {
     type Place = Place;
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, task: Task, place: Place) {
         match self {
             Self::Arrival(tasks) => tasks.push(task, place.end),
@@ -39,7 +39,7 @@ impl Storage for Order {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Option<Task> {
         match self {
             Self::Arrival(tasks) => tasks.pop(),
@@ -173,9 +173,13 @@ impl Backlog for Intake {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, _: &Clock) -> Option<Task> {
-        self.promised.pop_front().or_else(|| self.line.pop())
+        if self.promised.is_empty() {
+            self.line.pop()
+        } else {
+            self.promised.pop_front()
+        }
     }
 
     fn has_promised_work(&self) -> bool {
@@ -213,12 +217,11 @@ impl Backlog for Intake {
     }
 
     #[inline]
+    fn has_waiting_submitters(&self) -> bool {
+        !self.blocked.is_empty() || !self.transfers.is_empty()
+    }
+
     fn wakers(state: &mut State) -> Vec<Waker> {
-        let intake = &state.guarded.backlog;
-        if intake.blocked.is_empty() && intake.transfers.is_empty() {
-            Vec::new()
-        } else {
-            wake_submitters(state)
-        }
+        wake_submitters(state)
     }
 }

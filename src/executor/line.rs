@@ -14,10 +14,12 @@ pub(crate) struct Line<S> {
     tombstones: usize,
 }
 
+#[inline]
 pub(crate) fn is_tombstone(task: &Task) -> bool {
     task.ticket().is_some_and(|ticket| !ticket.is_listed())
 }
 
+#[inline]
 fn mark(task: &Task, listed: bool) {
     if let Some(ticket) = task.ticket() {
         ticket.set_listed(listed);
@@ -44,7 +46,7 @@ impl<S: Storage> Line<S> {
     }
 
     /// A task that is already cancelled is left out.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, task: Task, place: S::Place, home: &Weak<impl Home>) {
         if task.attach(home) {
             mark(&task, true);
@@ -53,13 +55,13 @@ impl<S: Storage> Line<S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<Task> {
         self.pop_while(|_| true)
     }
 
     /// Like `pop`, but stops at the first entry that `storage` does not allow to leave.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_while(&mut self, may_leave: impl Fn(&S) -> bool) -> Option<Task> {
         while may_leave(&self.storage) {
             let task = self.storage.pop()?;

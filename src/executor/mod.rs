@@ -1,6 +1,7 @@
 //! Java's thread pool: core and extra threads, a queue between them, and a policy for the overflow.
 
 mod admission;
+mod backoff;
 mod backpressure;
 mod builder;
 mod dispatcher;
@@ -13,9 +14,9 @@ mod settings;
 mod storage;
 mod tuning;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, mem};
 
 pub use self::builder::ThreadPoolExecutorBuilder;
 pub(crate) use self::dispatcher::{Backlog, Dispatcher, Ready, dispatcher_methods};
@@ -27,6 +28,7 @@ pub use self::rejection::Rejection;
 pub use self::settings::Settings;
 pub(crate) use self::storage::{End, Ranked};
 use crate::task::{Executor, Rejected, Task, TaskInfo};
+use crate::unwind;
 
 /// A pool that grows and shrinks with its load, as Java's `ThreadPoolExecutor` does.
 ///
@@ -124,7 +126,7 @@ impl ThreadPoolExecutor {
 }
 
 impl Executor for ThreadPoolExecutor {
-    #[inline]
+    #[inline(always)]
     fn execute_task(&self, task: Task) -> Result<(), Rejected> {
         self.admit_or_reject(task, End::Back)
     }
@@ -142,6 +144,8 @@ impl Drop for ThreadPoolExecutor {
         if !self.detached {
             self.await_termination(Duration::MAX);
         }
+        unwind::discard(self.order.take());
+        unwind::discard(mem::take(&mut self.rejection));
     }
 }
 

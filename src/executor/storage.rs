@@ -27,7 +27,7 @@ const CHUNK: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Fifo {
-    /// Only a lone chunk can be empty.
+    /// Only the first can be empty.
     chunks: VecDeque<VecDeque<Task>>,
 }
 
@@ -35,41 +35,50 @@ impl Fifo {
     pub(super) fn iter(&self) -> impl Iterator<Item = &Task> {
         self.chunks.iter().flatten()
     }
-}
 
-impl Storage for Fifo {
-    type Place = End;
-
-    #[inline]
-    fn push(&mut self, task: Task, end: End) {
-        let chunk = match end {
-            End::Front => self.chunks.front_mut(),
-            End::Back => self.chunks.back_mut(),
-        };
-        match (chunk.filter(|chunk| chunk.len() < CHUNK), end) {
-            (Some(chunk), End::Front) => chunk.push_front(task),
-            (Some(chunk), End::Back) => chunk.push_back(task),
-            (None, End::Front) => self.chunks.push_front(VecDeque::from([task])),
-            (None, End::Back) => {
-                let mut chunk =
-                    VecDeque::with_capacity(if self.chunks.is_empty() { 1 } else { CHUNK });
+    /// At the front, or in a new chunk. The very first starts small.
+    #[cold]
+    fn push_elsewhere(&mut self, task: Task, end: End) {
+        match (end, self.chunks.front_mut()) {
+            (End::Front, Some(chunk)) if chunk.len() < CHUNK => chunk.push_front(task),
+            (End::Front, _) | (End::Back, None) => self.chunks.push_front(VecDeque::from([task])),
+            (End::Back, Some(_)) => {
+                let mut chunk = VecDeque::with_capacity(CHUNK);
                 chunk.push_back(task);
                 self.chunks.push_back(chunk);
             }
         }
     }
 
-    #[inline]
-    fn pop(&mut self) -> Option<Task> {
-        let chunk = self.chunks.front_mut()?;
-        let task = chunk.pop_front();
-        if chunk.is_empty() && self.chunks.len() > 1 {
+    /// A lone chunk is kept for the next task.
+    #[cold]
+    fn drop_empty_chunk(&mut self) {
+        if self.chunks.len() > 1 {
             self.chunks.pop_front();
             if is_sparse(self.chunks.len(), self.chunks.capacity()) {
                 self.chunks.shrink_to(2 * self.chunks.len());
             }
         }
-        task
+    }
+}
+
+impl Storage for Fifo {
+    type Place = End;
+
+    #[inline(always)]
+    fn push(&mut self, task: Task, end: End) {
+        match self.chunks.back_mut() {
+            Some(chunk) if end == End::Back && chunk.len() < CHUNK => chunk.push_back(task),
+            _ => self.push_elsewhere(task, end),
+        }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<Task> {
+        if self.chunks.front()?.is_empty() {
+            self.drop_empty_chunk();
+        }
+        self.chunks.front_mut()?.pop_front()
     }
 
     fn extract(&mut self, mut chosen: impl FnMut(&Task) -> bool) -> Vec<Task> {

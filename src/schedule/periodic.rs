@@ -118,15 +118,12 @@ impl Periodic {
         f: impl FnMut() -> ControlFlow<T> + Send + 'static,
     ) -> (Task, TaskHandle<T>) {
         let (due, span) = (later(now, self.initial_delay), carry_span());
-        Task::from_body(
-            Series {
-                f,
-                timing: self,
-                due,
-                span,
-            },
-            Some(due),
-        )
+        Task::from_body(Series {
+            f,
+            timing: self,
+            due,
+            span,
+        })
     }
 }
 
@@ -157,5 +154,9 @@ impl<T: Send + 'static, F: FnMut() -> ControlFlow<T> + Send + 'static> Body for 
         };
         unwind::discard(self);
         last
+    }
+
+    fn due(&self) -> Option<Instant> {
+        Some(self.due)
     }
 }

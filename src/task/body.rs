@@ -12,6 +12,11 @@ pub(crate) trait Body: Sized + Send + 'static {
 
     /// Must not unwind.
     fn call(self, clock: &Clock) -> Step<Self>;
+
+    /// When the next run is due, if the task is scheduled.
+    fn due(&self) -> Option<Instant> {
+        None
+    }
 }
 
 /// How one run ended.
@@ -45,6 +50,24 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Body for Once<F> {
     #[inline]
     fn call(self, _: &Clock) -> Step<Self> {
         unwind::catch(self.0).map_or_else(Step::Panicked, Step::Returned)
+    }
+}
+
+pub(super) struct Delayed<F> {
+    pub(super) f: F,
+    pub(super) due: Instant,
+}
+
+impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Body for Delayed<F> {
+    type Output = T;
+    const REPEATS: bool = false;
+
+    fn call(self, _: &Clock) -> Step<Self> {
+        unwind::catch(self.f).map_or_else(Step::Panicked, Step::Returned)
+    }
+
+    fn due(&self) -> Option<Instant> {
+        Some(self.due)
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) type Outcome<T> = Result<T, Failure>;
 pub(super) struct Cell<B: Body> {
     state: Mutex<State<B>>,
     signal: Signal,
-    /// Whether the stage is `Over`, for those who poll.
+    /// Follows the stage to `Over`, for those who poll.
     over: AtomicBool,
     listed: AtomicBool,
     process: Process,
@@ -35,7 +35,6 @@ struct State<B: Body> {
     waker: Option<Waker>,
     home: Option<Weak<dyn Home>>,
     info: TaskInfo,
-    due: Option<Instant>,
     /// What the handle yields if the task is dropped unrun.
     fate: Fate,
     /// Whether a handle may still read the outcome.
@@ -82,14 +81,13 @@ impl<B: Body> State<B> {
 }
 
 impl<B: Body> Cell<B> {
-    pub(super) fn new(body: B, due: Option<Instant>) -> Self {
+    pub(super) fn new(body: B) -> Self {
         Self {
             state: Mutex::new(State {
                 stage: Stage::Waiting(body),
                 waker: None,
                 home: None,
                 info: TaskInfo::default(),
-                due,
                 fate: Fate::Discarded,
                 wanted: true,
             }),
@@ -106,6 +104,7 @@ impl<B: Body> Cell<B> {
     }
 
     /// Ends the task. Only for the caller that took its body.
+    #[inline]
     fn settle(&self, outcome: Outcome<B::Output>) {
         let mut state = self.state.lock();
         let (kept, unwanted) = match state.stage {
@@ -114,9 +113,10 @@ impl<B: Body> Cell<B> {
             _ => (Some(outcome), None),
         };
         state.stage = Stage::Over(kept);
-        self.over.store(true, Release);
         let (waker, info) = (state.waker.take(), mem::take(&mut state.info));
         drop(state);
+        // After the unlock, or a poller would run straight into the lock.
+        self.over.store(true, Release);
         unwind::discard(unwanted);
         unwind::discard(info);
         waker.into_iter().for_each(wake);
@@ -127,7 +127,6 @@ impl<B: Body> Cell<B> {
         let mut state = self.state.lock();
         if matches!(state.stage, Stage::Running) {
             state.stage = Stage::Waiting(body);
-            state.due = Some(due);
             return Ending::Again(due);
         }
         drop(state);
@@ -272,7 +271,10 @@ impl<B: Body> Erased for Cell<B> {
     }
 
     fn due(&self) -> Option<Instant> {
-        self.lock_if_ours().filter(|state| state.is_waiting())?.due
+        match &self.lock_if_ours()?.stage {
+            Stage::Waiting(body) => body.due(),
+            _ => None,
+        }
     }
 
     fn repeats(&self) -> bool {

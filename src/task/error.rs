@@ -77,7 +77,8 @@ impl fmt::Debug for Panic {
 
 /// A [`TaskError`] that the user has not seen yet.
 pub(super) enum Failure {
-    Panicked(Unread),
+    /// Boxed, since every cell has room for a failure.
+    Panicked(Box<Unread>),
     Unrun(Fate),
 }
 
@@ -88,19 +89,19 @@ pub(super) struct Unread {
 }
 
 impl Unread {
-    pub(super) fn new(payload: Payload, sink: &Arc<PanicSink>) -> Self {
+    pub(super) fn new(payload: Payload, sink: &Arc<PanicSink>) -> Box<Self> {
         let (payload, sink) = (Some(payload), Some(Arc::clone(sink)));
-        Self { payload, sink }
+        Box::new(Self { payload, sink })
     }
 
     /// The text of a panic that is reported anyway, in the same type if it is a string.
-    pub(super) fn copy_of(original: &Payload) -> Self {
+    pub(super) fn copy_of(original: &Payload) -> Box<Self> {
         let payload: Payload = match original.downcast_ref::<&'static str>() {
             Some(&literal) => Box::new(literal),
             None => Box::new(unwind::message(&**original).to_owned()),
         };
         let (payload, sink) = (Some(payload), None);
-        Self { payload, sink }
+        Box::new(Self { payload, sink })
     }
 }
 

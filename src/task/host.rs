@@ -67,7 +67,7 @@ impl<'a> Host<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_plain(&self, f: Box<dyn FnOnce() + Send>) {
         self.enter(None, || {
             let info = TaskInfo::default();

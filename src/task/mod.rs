@@ -21,8 +21,8 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use self::body::Once;
 pub(crate) use self::body::{Body, CarriedSpan, Step, carry_span};
+use self::body::{Delayed, Once};
 use self::cell::Cell;
 pub use self::completions::Completions;
 pub use self::error::{InvokeError, Panic, RejectReason, Rejected, TaskError};
@@ -58,6 +58,7 @@ enum Kind {
 struct Claim(Option<Ticket>);
 
 impl Drop for Claim {
+    #[inline]
     fn drop(&mut self) {
         if let Some(ticket) = &self.0 {
             ticket.abandon(None);
@@ -87,14 +88,12 @@ impl Task {
         f: impl FnOnce() -> T + Send + 'static,
     ) -> (Self, TaskHandle<T>) {
         let span = carry_span();
-        Self::from_body(Once(move || span.in_scope(f)), None)
+        Self::from_body(Once(move || span.in_scope(f)))
     }
 
-    pub(crate) fn from_body<B: Body>(
-        body: B,
-        due: Option<Instant>,
-    ) -> (Self, TaskHandle<B::Output>) {
-        let cell = Arc::new(Cell::new(body, due));
+    #[inline]
+    pub(crate) fn from_body<B: Body>(body: B) -> (Self, TaskHandle<B::Output>) {
+        let cell = Arc::new(Cell::new(body));
         let task = Self::claiming(Ticket::new(Arc::clone(&cell) as _));
         (task, TaskHandle::new(cell))
     }
@@ -104,9 +103,11 @@ impl Task {
         due: Instant,
     ) -> (Self, TaskHandle<T>) {
         let span = carry_span();
-        Self::from_body(Once(move || span.in_scope(f)), Some(due))
+        let f = move || span.in_scope(f);
+        Self::from_body(Delayed { f, due })
     }
 
+    #[inline]
     fn claiming(ticket: Ticket) -> Self {
         Self(Kind::Shared(Claim(Some(ticket))))
     }
@@ -141,17 +142,17 @@ impl Task {
     }
 
     /// Runs the task in a cancellation context of its own, within the current region. Never unwinds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_on(self, host: &Host<'_>) -> Ran {
         match self.0 {
             Kind::Plain(f) => {
                 host.run_plain(f);
                 Ran::Completed
             }
-            Kind::Shared(mut claim) => claim
-                .0
-                .take()
-                .map_or(Ran::Skipped, |ticket| ticket.run(host)),
+            Kind::Shared(mut claim) => match claim.0.take() {
+                Some(ticket) => ticket.run(host),
+                None => Ran::Skipped,
+            },
         }
     }
 
@@ -171,7 +172,7 @@ impl Task {
 
     /// Tells the task where it is queued. Returns `false`, and does nothing, if it is already
     /// cancelled. Runs no user code, so it may be called under a lock.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn attach<H: Home>(&self, home: &Weak<H>) -> bool {
         self.ticket()
             .is_none_or(|ticket| ticket.attach(Weak::clone(home) as _))
@@ -195,7 +196,7 @@ impl Task {
     /// Gives the task a cell if it has none.
     pub(crate) fn ticketed(self) -> (Self, Ticket) {
         let task = match self.0 {
-            Kind::Plain(f) => Self::from_body(Once(f), None).0,
+            Kind::Plain(f) => Self::from_body(Once(f)).0,
             shared @ Kind::Shared(_) => Self(shared),
         };
         let ticket = task

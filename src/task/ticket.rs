@@ -79,10 +79,12 @@ pub(super) trait Erased: Send + Sync {
 pub(crate) struct Ticket(Arc<dyn Erased>);
 
 impl Ticket {
+    #[inline]
     pub(super) fn new(cell: Arc<dyn Erased>) -> Self {
         Self(cell)
     }
 
+    #[inline]
     pub(super) fn run(self, host: &Host<'_>) -> Ran {
         match self.0.run(host, Runner::Queued) {
             Ending::Completed => Ran::Completed,
@@ -104,6 +106,7 @@ impl Ticket {
         self.0.abandon(fate)
     }
 
+    #[inline]
     pub(super) fn attach(&self, home: Weak<dyn Home>) -> bool {
         self.0.attach(home)
     }
@@ -138,10 +141,12 @@ impl Ticket {
     }
 
     /// Whether the task counts as queued. The mark is the queue's own, guarded by its lock.
+    #[inline]
     pub(crate) fn is_listed(&self) -> bool {
         self.0.listed().load(Relaxed)
     }
 
+    #[inline]
     pub(crate) fn set_listed(&self, listed: bool) {
         self.0.listed().store(listed, Relaxed);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use crate::clock::Deadline;
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, MODELLED, Mutex};
 use crate::unwind;
 
 /// A condition variable rather than `thread::park`, whose token belongs to the user.
@@ -50,8 +50,8 @@ pub(crate) fn wake(waker: Waker) {
 
 /// Polls for a few microseconds, since a short task ends sooner than its waiter could sleep and wake.
 pub(super) fn spin_until(ready: impl Fn() -> bool) {
-    const PAUSES: u32 = if cfg!(loom) { 0 } else { 48 };
-    const YIELDS: u32 = if cfg!(loom) { 0 } else { 32 };
+    const PAUSES: u32 = if MODELLED { 0 } else { 48 };
+    const YIELDS: u32 = if MODELLED { 0 } else { 32 };
     for round in 0..PAUSES + YIELDS {
         if ready() {
             return;

@@ -186,6 +186,11 @@ impl<S: Source> Workers<S> {
         self.shared.lock()
     }
 
+    #[inline]
+    pub(crate) fn try_lock(&self) -> Option<Locked<'_, S>> {
+        self.shared.try_lock()
+    }
+
     pub(crate) fn clock(&self) -> &Clock {
         &self.config.clock
     }

@@ -21,7 +21,8 @@ enum Call {
 impl Wake {
     pub(crate) const NOBODY: Self = Self(Call::Nobody);
 
-    pub(super) fn is_needed(&self) -> bool {
+    #[inline]
+    pub(crate) fn is_needed(&self) -> bool {
         !matches!(self.0, Call::Nobody)
     }
 }

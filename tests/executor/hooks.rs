@@ -3,9 +3,11 @@
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
 
-use forkpool::{Executor, RunState, Task, TaskError, TaskInfo, ThreadPoolExecutor};
+use forkpool::{
+    Executor, Queue, Rejection, RunState, Task, TaskError, TaskInfo, ThreadPoolExecutor,
+};
 
-use crate::common::{Gate, PATIENCE, payload_text, throw, watchdog};
+use crate::common::{Bomb, Gate, PATIENCE, payload_text, throw, watchdog};
 use crate::{Log, occupy, with_threads};
 
 #[test]
@@ -92,6 +94,27 @@ fn a_panicking_panic_handler_costs_no_worker() {
             .unwrap(),
         1
     );
+}
+
+#[test]
+fn the_destructors_of_all_that_a_pool_was_given_may_panic() {
+    fn keep(_: &Bomb) -> i64 {
+        0
+    }
+    let [before, after, end, order, policy] = [(); 5].map(|()| Bomb);
+    let builder = with_threads(1)
+        .before_task(move |_| _ = keep(&before))
+        .after_task(move |_, _| _ = keep(&after))
+        .terminated_handler(move || _ = keep(&end))
+        .queue(Queue::ordered_by(move |_: &TaskInfo| keep(&order)))
+        .rejection(Rejection::custom(move |refusal| {
+            keep(&policy);
+            Err(refusal)
+        }));
+    let pool = builder.build().unwrap();
+    let answer = pool.submit(|| 1).unwrap();
+    drop(pool);
+    assert_eq!(answer.join().unwrap(), 1);
 }
 
 #[test]
