@@ -192,7 +192,9 @@ impl Worker {
             if wait.is_done() {
                 return Some(None);
             }
-            self.find_within(reach).map(Some).or_else(|| {
+            let job = self.find_within(reach);
+            let job = job.or_else(|| registry.lanes.take_guest(host));
+            job.map(Some).or_else(|| {
                 kin().for_each(|slot| slot.outlet.ask());
                 None
             })
@@ -201,9 +203,6 @@ impl Worker {
             return outcome;
         }
         registry.rescue(self.slot(), kin());
-        if let Some(job) = registry.lanes.take_guest(host) {
-            return Some(job);
-        }
 
         wait.arm();
         let park = |has_new_job: &dyn Fn() -> bool| {

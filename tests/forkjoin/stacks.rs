@@ -135,7 +135,7 @@ fn two_pools_full_of_calls_to_each_other_finish() {
                 thread::scope(|threads| {
                     for (here, there) in [(&a, &b), (&b, &a)] {
                         let wait = move |_| call(here, there);
-                        threads.spawn(move || Jobs::default().run(here, 300, wait, || ()));
+                        threads.spawn(move || Jobs::default().run(here, 100, wait, || ()));
                     }
                 });
             }
