@@ -6,29 +6,30 @@ use std::time::Duration;
 use forkpool::{Executor, Publishing, ThreadPool, join};
 
 use crate::common::*;
-use crate::kinds::KINDS;
+use crate::kinds::Kind;
 
 /// crossbeam frees the records of ended threads in batches, so this much may still be waiting.
 const HEAP_SLACK: usize = 400 << 10;
 /// The C library keeps some freed stacks for the next threads.
 const MAPPING_SLACK_KIB: usize = 64 << 10;
 
-/// Checks that 2,000 calls of `cycle` leave the process as they found it.
-fn assert_no_growth(cycle: impl Fn()) {
+/// So many cycles overlap, since on a busy machine each spends its time waiting for a core.
+const BATCH: usize = 40;
+
+/// Checks that 2,000 cycles leave the process as they found it.
+fn assert_no_growth(batch_of_cycles: impl Fn()) {
     let threads = process::thread_count();
     let run = |cycles: usize| {
-        for number in 1..=cycles {
-            cycle();
+        for _ in 0..cycles / BATCH {
+            batch_of_cycles();
             // Dropping a pool need not wait for its threads.
-            if number % 4 == 0 {
-                wait_until("the threads are gone", || {
-                    process::thread_count() <= threads
-                });
-            }
+            wait_until("the threads are gone", || {
+                process::thread_count() <= threads
+            });
         }
         (allocator::live_bytes(), process::mapped_kib())
     };
-    let (heap, mapped) = run(20);
+    let (heap, mapped) = run(BATCH);
     let (heap_after, mapped_after) = run(2000);
     assert!(
         heap_after <= heap + HEAP_SLACK,
@@ -44,15 +45,26 @@ fn child_with_one_arena() -> Child {
     Child::new().env("MALLOC_ARENA_MAX", "1")
 }
 
+fn run_on_each(pools: &[impl Executor], task: fn() -> u64, answer: u64) {
+    let handles = Vec::from_iter(pools.iter().map(|pool| pool.submit(task).unwrap()));
+    for handle in handles {
+        assert_eq!(handle.join().unwrap(), answer);
+    }
+}
+
 #[test]
 fn creating_and_dropping_pools_leaks_nothing() {
-    for kind in KINDS {
+    let (plain, elastic) = (
+        Kind::Plain(Publishing::OnDemand),
+        Kind::Elastic(Publishing::Eager),
+    );
+    for kind in [plain, elastic, Kind::Fixed, Kind::Cached, Kind::Scheduled] {
         child_with_one_arena().run(|| {
             eprintln!("kind: {kind:?}");
             assert_no_growth(|| {
-                let pool = kind.build(2);
-                pool.execute(|| ()).unwrap();
-                assert_eq!(pool.submit(|| 1).unwrap().join().unwrap(), 1);
+                let pools = [(); BATCH].map(|()| kind.build(2));
+                pools.iter().for_each(|pool| pool.execute(|| ()).unwrap());
+                run_on_each(&pools, || 1, 1);
             });
         });
     }
@@ -61,11 +73,9 @@ fn creating_and_dropping_pools_leaks_nothing() {
 #[test]
 fn threads_that_come_and_go_leak_nothing() {
     child_with_one_arena().run(|| {
-        let pool = builder(Publishing::OnDemand, 2)
-            .keep_alive(Duration::ZERO)
-            .build()
-            .unwrap();
-        assert_no_growth(|| assert_eq!(pool.install(|| forkpool::blocking(|| fib(3))), 2));
+        let elastic = || builder(Publishing::OnDemand, 2).keep_alive(Duration::ZERO);
+        let pools = [(); BATCH].map(|()| elastic().max_spare_threads(1).build().unwrap());
+        assert_no_growth(|| run_on_each(&pools, || forkpool::blocking(|| fib(3)), 2));
     });
 }
 
@@ -105,16 +115,20 @@ fn a_scope_holds_memory_for_a_wave_and_not_for_the_total() {
     }
 }
 
-/// The processor time that this process has used, which other processes do not add to.
-fn processor_time() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is a valid place.
-    let status = unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-    assert_eq!(status, 0);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+/// The processor time that the workers have used, which other processes do not add to. Each reads its
+/// own, since the kernel's figure for a thread that is running elsewhere lags.
+fn processor_time(pool: &ThreadPool) -> Duration {
+    let times = pool.broadcast(|_| {
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: `time` is a valid place.
+        let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+        assert_eq!(status, 0);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    });
+    times.into_iter().sum()
 }
 
 fn chain(
@@ -140,9 +154,9 @@ fn assert_linear(workers: usize, run: fn(&ThreadPool, usize)) {
                 .build()
                 .unwrap();
             let cost = |depth| {
-                let start = processor_time();
+                let start = processor_time(&pool);
                 run(&pool, depth);
-                processor_time() - start
+                processor_time(&pool) - start
             };
             let least_cost = |depth| (0..7).map(|_| cost(depth)).min().unwrap();
             let (deep, shallow) = (least_cost(5000), least_cost(250));
