@@ -95,7 +95,7 @@ where
         if forks.push(frame.header()) == Path::Slow && !share(frame.header()) {
             return join_from_outside(a, frame.take_closure());
         }
-        let a = match unwind::catch(|| a(FnContext::new(false))) {
+        let a = match catch_first(a) {
             Ok(a) => a,
             Err(payload) => finish_after_panic(&frame, payload),
         };
@@ -104,6 +104,15 @@ where
         }
         unwind::holding(a, || frame.take_closure()(FnContext::new(false)))
     }
+}
+
+/// Calls through a pointer, which the optimiser resolves only after it has inlined `catch_unwind`. With a
+/// direct call it makes that the recursive function, and every result goes through memory.
+#[inline(always)]
+fn catch_first<A: FnOnce(FnContext) -> R, R>(a: A) -> Result<R, Payload> {
+    let call: fn(A) -> R = |a| a(FnContext::new(false));
+    let call = &call;
+    unwind::catch(move || call(a))
 }
 
 #[inline]
