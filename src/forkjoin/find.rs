@@ -76,15 +76,22 @@ impl Worker {
     }
 
     fn find_elsewhere(&self) -> Option<Job> {
+        self.steal_or_ask()
+            .or_else(|| self.registry.lanes.steal(None))
+            .or_else(|| self.take_injected())
+            .or_else(|| self.steal(|victim| steal_from(&victim.batch)))
+    }
+
+    fn steal_or_ask(&self) -> Option<Job> {
+        if !self.appetite.may_steal() {
+            return None;
+        }
         self.steal(|victim| {
-            steal_from(&victim.deque).or_else(|| {
+            self.appetite.steal(&victim.deque).or_else(|| {
                 victim.outlet.ask();
                 None
             })
         })
-        .or_else(|| self.registry.lanes.steal(None))
-        .or_else(|| self.take_injected())
-        .or_else(|| self.steal(|victim| steal_from(&victim.batch)))
     }
 
     /// Older jobs first: a batch can be left behind by a worker that is stuck in a long job.

@@ -8,6 +8,7 @@ use std::panic;
 use super::forks::{self, Forks, Path};
 use super::frame::{Frame, Header};
 use super::global;
+use super::job::Job;
 use super::wait::{Reach, Venue};
 use super::worker::Worker;
 use crate::context::Context;
@@ -181,12 +182,13 @@ impl Worker {
             None if is_deep => !latch.is_set() && self.dig_out(frame),
             // Whatever the first half spawned lies on top, and runs first.
             None => loop {
-                match (!latch.is_set()).then(|| self.deque().pop()).flatten() {
+                if latch.is_set() {
+                    break false;
+                }
+                let mut newest = self.deque().pop();
+                match &newest {
                     Some(job) if job.is_fork_of(frame) => break true,
-                    Some(job) => {
-                        job.run(self);
-                        self.credit.settle();
-                    }
+                    Some(_) => self.run_on_top(&mut newest),
                     None => break false,
                 }
             },
@@ -201,6 +203,15 @@ impl Worker {
         };
         self.wait(latch, reach, Venue::OwnPool);
         Half::Done
+    }
+
+    /// Takes the job by reference: a copy just after `pop` has written it would stall every `join`.
+    #[inline(never)]
+    fn run_on_top(&self, job: &mut Option<Job>) {
+        if let Some(job) = job.take() {
+            job.run(self);
+            self.credit.settle();
+        }
     }
 
     /// Removes `frame`'s job from the deque, if it is there, without running the jobs on top of it.

@@ -1,5 +1,6 @@
 //! The work-stealing fork-join runtime. ARCHITECTURE.md explains its protocols.
 
+mod appetite;
 mod barrier;
 mod blocking;
 mod blueprint;

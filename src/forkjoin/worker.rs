@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{iter, mem, ptr};
 
+use super::appetite::Appetite;
 use super::barrier;
 use super::find::Turns;
 use super::forks;
@@ -25,6 +26,7 @@ pub(super) struct Worker {
     pub(super) seat: Seat,
     pub(super) credit: Credit,
     pub(super) turns: Turns,
+    pub(super) appetite: Appetite,
     pub(super) is_blocking: Cell<bool>,
     pub(super) is_adopted: bool,
     stack_base: usize,
@@ -53,6 +55,7 @@ impl Worker {
             seat: Seat::new(index),
             credit: Credit::default(),
             turns: Turns::new(index),
+            appetite: Appetite::default(),
             is_blocking: Cell::new(false),
             is_adopted: false,
             stack_base: stack::position(),

@@ -76,6 +76,7 @@ pub fn current_thread_has_pending_tasks() -> Option<bool> {
 impl Worker {
     /// A caller that polls never parks, so nothing else would get it the forks of a blocked worker.
     fn find_or_rescue(&self, reach: Reach<'_>) -> Option<Job> {
+        self.appetite.reset();
         self.find_within(reach).or_else(|| {
             let slots = self.registry.slots.iter();
             let hiding =
