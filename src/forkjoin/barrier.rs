@@ -21,6 +21,7 @@ per_process! {
 #[inline(always)]
 pub(super) fn light() {
     compiler_fence(SeqCst);
+    os::fence_if_unreached();
 }
 
 /// Between a rescuer's raising of flags and its reading of lists. Pairs with [`light`]. If this
@@ -43,8 +44,9 @@ pub(super) fn is_ready() -> bool {
 }
 
 /// Gets the barrier ready, in the background: registering takes the kernel some milliseconds.
+/// Under Miri it never is, so every fork is published.
 pub(super) fn prepare() {
-    if !os::HAS_BARRIER
+    if cfg!(miri)
         || STATE
             .compare_exchange(UNTRIED, UNAVAILABLE, Relaxed, Relaxed)
             .is_err()

@@ -2,11 +2,12 @@
 
 #![allow(unsafe_code)]
 
-pub(super) use self::os::{HAS_BARRIER, fence_all_threads, register};
+pub(super) use self::os::{fence_all_threads, fence_if_unreached, register};
 
 #[cfg(all(target_os = "linux", not(miri)))]
 mod os {
-    pub(crate) const HAS_BARRIER: bool = true;
+    #[inline(always)]
+    pub(crate) fn fence_if_unreached() {}
 
     pub(crate) fn register() -> bool {
         membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
@@ -24,7 +25,8 @@ mod os {
 
 #[cfg(all(windows, not(miri)))]
 mod os {
-    pub(crate) const HAS_BARRIER: bool = true;
+    #[inline(always)]
+    pub(crate) fn fence_if_unreached() {}
 
     pub(crate) fn register() -> bool {
         true
@@ -37,15 +39,22 @@ mod os {
     }
 }
 
+/// With no such call each side fences for itself, which is still cheaper than publishing every fork.
 #[cfg(any(miri, not(any(target_os = "linux", windows))))]
 mod os {
-    pub(crate) const HAS_BARRIER: bool = false;
+    use crate::sync::atomic::{Ordering::SeqCst, fence};
 
     pub(crate) fn register() -> bool {
-        false
+        true
     }
 
     pub(crate) fn fence_all_threads() -> bool {
-        false
+        true
+    }
+
+    /// Pairs with the fence in `barrier::heavy`.
+    #[inline(always)]
+    pub(crate) fn fence_if_unreached() {
+        fence(SeqCst);
     }
 }

@@ -214,9 +214,19 @@ impl Worker {
 
     #[inline]
     fn publish_own(&self, flag: Flag) {
+        let forks = Forks::current();
+        if self.slot().outlet.is_open() && !forks.has_private() {
+            forks.clear();
+        } else {
+            self.publish_and_set(flag);
+        }
+    }
+
+    #[inline(never)]
+    fn publish_and_set(&self, flag: Flag) {
         let (slot, forks) = (self.slot(), Forks::current());
         let outlet = &slot.outlet;
-        let stays_open = outlet.is_open() && (flag == Flag::Raise || !forks.has_private());
+        let stays_open = outlet.is_open() && flag == Flag::Raise;
         let lock = (!stays_open).then(|| {
             let mut attached = outlet.forks.lock();
             *attached = forks;

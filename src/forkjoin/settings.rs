@@ -14,7 +14,8 @@ use crate::workers::MAX_THREADS;
 pub enum Publishing {
     /// Only when a worker is idle, which makes `join` cheap. To get at the forks of a worker that is too
     /// busy to answer, it needs a process-wide barrier: `membarrier` on Linux, or
-    /// `FlushProcessWriteBuffers` on Windows. Where that is missing or refused, it acts as `Eager`.
+    /// `FlushProcessWriteBuffers` on Windows. If that is refused, it acts as `Eager`. Other systems have
+    /// no such call, and pay two fences for each `join` instead.
     #[default]
     OnDemand,
     /// At once. The pool never calls the barrier, for which a sandbox might kill the process.

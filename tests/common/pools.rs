@@ -10,8 +10,6 @@ use super::{Gate, PATIENCE, Token, wait_until, watchdog};
 pub const MODES: [Publishing; 2] = [Publishing::OnDemand, Publishing::Eager];
 /// A keep-alive that no test outlasts.
 pub const HOUR: Duration = Duration::from_secs(3600);
-/// Whether this platform has the barrier that on-demand publishing needs.
-pub const HAS_BARRIER: bool = cfg!(any(target_os = "linux", windows));
 
 pub fn builder(mode: Publishing, workers: usize) -> ThreadPoolBuilder {
     ThreadPoolBuilder::new()
@@ -55,7 +53,7 @@ pub fn terminate(pool: &impl Executor) {
 
 /// Waits until `mode` is in force. A process publishes eagerly until its barrier is registered.
 pub fn await_mode(mode: Publishing) {
-    if mode == Publishing::OnDemand && HAS_BARRIER {
+    if mode == Publishing::OnDemand {
         let probe = pool(mode, 2);
         wait_until("a fork is rescued", || {
             behind_busy_workers(&probe, needs_a_thief);

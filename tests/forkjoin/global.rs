@@ -77,7 +77,7 @@ fn the_environment_selects_the_publishing_mode() {
             let pool = probe();
             wait_until("a fork is rescued", || {
                 behind_busy_workers(&pool, needs_a_thief);
-                (pool.stats().rescues > 0 && pool.stats().barriers > 0) == HAS_BARRIER
+                pool.stats().rescues > 0 && pool.stats().barriers > 0
             });
         });
     }

@@ -42,7 +42,7 @@ fn a_worker_that_becomes_free_rescues_the_fork() {
                     shape(others);
                     before
                 });
-                if mode == Publishing::OnDemand && HAS_BARRIER {
+                if mode == Publishing::OnDemand {
                     // The rescuer may count after it has published.
                     let what = format!("shape {number} shows a rescue on {workers} workers");
                     wait_until(&what, || pool.stats().rescues > rescues);

@@ -3,7 +3,7 @@
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
 
-pub(super) const HAS_BARRIER: bool = true;
+pub(super) fn fence_if_unreached() {}
 
 struct Kernel {
     has_registered: AtomicBool,
