@@ -180,10 +180,17 @@ fn shutdown_now_cancels_what_runs_and_drops_what_waits() {
             sender.send(sleep(HOUR).is_err()).unwrap();
         };
         std::thread::scope(|threads| {
+            // One worker is taken first, or it could steal the second half before the shutdown.
+            let (running_there, sender_there, taken) =
+                (running.clone(), sender.clone(), Gate::new());
+            let announce = taken.opener();
+            pool.spawn(move || {
+                announce();
+                nap(&running_there, &sender_there);
+            });
+            taken.wait();
             // Borrowed work must still run, since its owner waits for it.
             let installed = threads.spawn(|| pool.join(|| nap(&running, &sender), is_cancelled).1);
-            let (running_there, sender_there) = (running.clone(), sender.clone());
-            pool.spawn(move || nap(&running_there, &sender_there));
             running.meet();
             for token in (0..10).map(|_| drops.token()) {
                 pool.spawn(move || std::mem::forget(token));
