@@ -16,6 +16,9 @@ pub enum Publishing {
     /// busy to answer, it needs a process-wide barrier: `membarrier` on Linux, or
     /// `FlushProcessWriteBuffers` on Windows. If that is refused, it acts as `Eager`. Other systems have
     /// no such call, and pay two fences for each `join` instead.
+    ///
+    /// If a refusal begins while the pool runs, a fork that is private just then waits until its owner
+    /// next forks, waits or returns. A process that enters a sandbox later should choose `Eager`.
     #[default]
     OnDemand,
     /// At once. The pool never calls the barrier, for which a sandbox might kill the process.

@@ -45,12 +45,23 @@ fn refused_later_while_the_pool_is_idle() {
         assert!(rescues > 0);
 
         sandbox::refuse(BARRIER, libc::EPERM);
-        // The refusal is first met by an owner that goes on forking, and so can answer.
-        behind_busy_workers(&old, fork_until_robbed);
+        meet_the_refusal(&old);
         assert_nothing_is_stranded(&old);
         assert_eq!(old.stats().rescues, rescues, "a rescue without a barrier");
         assert_nothing_is_stranded(&pool(OnDemand, 4));
         terminate(&old);
+    });
+}
+
+/// Has the pool find out while the owner of its private fork goes on forking, and so can answer.
+fn meet_the_refusal(pool: &ThreadPool) {
+    wait_until("forks are published unasked", || {
+        behind_busy_workers(pool, |others| {
+            let queued = || pool.stats().queued;
+            let is_eager = queued() < join(queued, || ()).0;
+            fork_until_robbed(others);
+            is_eager
+        })
     });
 }
 
@@ -59,8 +70,8 @@ fn fork_until_robbed(others: &Gate) {
     let b_ran = Gate::new();
     let a = || {
         others.open();
-        // Long enough for the others to try the barrier and go to sleep.
-        std::thread::sleep(std::time::Duration::from_millis(50));
+        // Time for the others to try the barrier.
+        std::thread::sleep(std::time::Duration::from_millis(20));
         wait_until("the fork is stolen", || join(|| b_ran.is_open(), || ()).0);
     };
     join(a, || b_ran.open());
@@ -79,7 +90,7 @@ fn refused_later_under_load() {
             std::thread::yield_now();
         };
         pool.install(|| for_each_leaf(0..1000, &leaf));
-        behind_busy_workers(&pool, fork_until_robbed);
+        meet_the_refusal(&pool);
         assert_nothing_is_stranded(&pool);
         terminate(&pool);
     });
