@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::job::{Class, Job};
 use super::queues::{Stealer, steal_from};
+use crate::sync::MODELLED;
 
 /// A steal has paid if it keeps the thief busy this many times as long as the stealing took. That time is
 /// two or three cache misses, whose price depends on the machine and on how far apart the cores are.
@@ -38,7 +39,7 @@ impl Appetite {
     /// Takes the oldest job of `victim`, and notes what that cost.
     #[inline]
     pub(super) fn steal(&self, victim: &Stealer<Job>) -> Option<Job> {
-        if cfg!(loom) || victim.is_empty() {
+        if MODELLED || victim.is_empty() {
             return steal_from(victim);
         }
         let start = Instant::now();

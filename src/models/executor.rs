@@ -36,7 +36,7 @@ fn run_one(pool: &impl Executor) {
 
 #[test]
 fn park_against_submit() {
-    check(Preemptions(3), || {
+    check(Preemptions(4), || {
         let pool = with_parked_worker(Queue::unbounded());
         run_one(&pool);
         run_one(&pool);
@@ -92,21 +92,21 @@ fn shutdown(pool: &ThreadPoolExecutor) -> usize {
 
 #[test]
 fn shutdown_against_submit() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         race_with_shutdown(&with_parked_worker(Queue::unbounded()), shutdown);
     });
 }
 
 #[test]
 fn shutdown_against_the_first_submit() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         race_with_shutdown(&pool(1, HOUR, Queue::unbounded()), shutdown);
     });
 }
 
 #[test]
 fn shutdown_now_against_submit() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         let pool = with_parked_worker(Queue::unbounded());
         race_with_shutdown(&pool, |pool| pool.shutdown_now().len());
     });
@@ -114,7 +114,7 @@ fn shutdown_now_against_submit() {
 
 #[test]
 fn hand_off_against_shutdown_now() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         let pool = with_parked_worker(Queue::synchronous());
         race_with_shutdown(&pool, |pool| pool.shutdown_now().len());
     });
@@ -151,7 +151,7 @@ fn a_waiting_submitter_is_woken() {
 
 #[test]
 fn transfer_against_shutdown() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         let (pool, runs) = (with_parked_worker(Queue::unbounded()), Runs::default());
         pool.execute(|| ()).unwrap();
         let (shared, task) = (Arc::clone(&pool), Task::new(runs.adder()));
@@ -164,7 +164,7 @@ fn transfer_against_shutdown() {
 
 #[test]
 fn cancel_against_the_worker() {
-    check(Preemptions(3), || {
+    check(Preemptions(4), || {
         let (pool, runs) = (with_parked_worker(Queue::bounded(1)), Runs::default());
         let handle = pool.submit(runs.adder()).unwrap();
         let cancellation = handle.cancel();

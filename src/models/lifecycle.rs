@@ -148,7 +148,7 @@ fn retire_against_submit() {
 
 #[test]
 fn shrink_against_submit() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         let pool = Pool::with_parked_workers(2, |_| ());
         let done = Event::default();
         pool.submit(done.setter());

@@ -109,6 +109,13 @@ impl Model {
         newest(self.regular.clone()).or(spare)
     }
 
+    fn free_spare(&self) -> Option<usize> {
+        let is_vacant = |slot: &usize| self.slots[*slot].status == Status::Vacant;
+        let idle = self.newest_first(self.spare.clone(), Slot::is_idle);
+        let mut free = idle.into_iter().chain(self.spare.clone().filter(is_vacant));
+        free.next().filter(|_| self.ending <= Ending::Closed)
+    }
+
     fn next_vacant(&self) -> Option<usize> {
         let is_wanted = |slot: &usize| match self.spare.contains(slot) {
             true => self.awake_spares() < self.spares_due(),
@@ -237,6 +244,7 @@ fn compare(roster: &Roster, model: &Model, seed: u64, step: usize) {
     agree!(roster.watch.map(|watch| watch.slot), model.watcher);
     agree!(roster.next_parked(), model.next_parked());
     agree!(roster.next_vacant(), model.next_vacant());
+    agree!(roster.free_spare(), model.free_spare());
 
     let grows = model.growth == Growth::OnDemand && model.ending == Ending::NotYet;
     let can_start = grows && model.next_vacant().is_some();

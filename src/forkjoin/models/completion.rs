@@ -102,7 +102,7 @@ fn a_fifo_scope_waits_for_the_sibling_of_a_task_that_panics() {
 
 #[test]
 fn a_scope_outside_the_pool_waits_for_its_tasks() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         let (pool, runs) = (idle_pool(blueprint(1)), Runs::default());
         pool.in_place_scope(|scope| (0..2).for_each(|_| scope.spawn(|_| runs.add())));
         assert_eq!(runs.get(), 2);

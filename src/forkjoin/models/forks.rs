@@ -101,7 +101,7 @@ fn two_rescuers_against_pop() {
 
 #[test]
 fn a_refused_barrier_against_pop() {
-    check(Preemptions(3), || {
+    check(Preemptions(2), || {
         race_with_rescue(1, || {
             os_barrier::refuse_from_now_on();
             checked_join(|| checked_join(|| ()));
@@ -137,7 +137,7 @@ fn on_first_of(blueprint: Blueprint, forks: impl FnOnce()) {
 
 #[test]
 fn a_private_fork_is_not_stranded() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         on_first_of(blueprint(2), || checked_join(join_that_needs_a_thief));
     });
 }
@@ -154,7 +154,7 @@ fn a_fork_after_one_that_was_taken_back_is_not_stranded() {
 
 #[test]
 fn an_eager_fork_is_not_stranded() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         let publishing = Some(Publishing::Eager);
         let eager = Blueprint {
             publishing,

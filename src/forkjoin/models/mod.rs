@@ -3,6 +3,7 @@
 mod completion;
 mod forks;
 mod pools;
+mod spares;
 
 use std::sync::Arc;
 use std::time::Duration;

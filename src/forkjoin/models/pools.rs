@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::{blueprint, idle_pool};
 use crate::forkjoin::blueprint::Blueprint;
+use crate::forkjoin::global;
 use crate::forkjoin::job::Job;
 use crate::forkjoin::spawn::Spawned;
-use crate::forkjoin::{blocking, global};
 use crate::models::{Event, Preemptions, Runs, check, clean_up, terminate};
 use crate::sync::thread;
 use crate::workers::Source;
@@ -58,18 +58,15 @@ fn a_batch_in_transit_is_not_stranded() {
 }
 
 #[test]
-fn a_spare_against_spawn() {
-    check(Preemptions(2), || {
-        let max_spare_threads = Some(1);
-        let pool = idle_pool(Blueprint {
-            max_spare_threads,
-            ..blueprint(1)
-        });
-        let second_ran = Event::default();
-        let wait = second_ran.waiter();
-        pool.spawn(|| blocking(wait));
-        pool.spawn(second_ran.setter());
-        second_ran.wait();
+fn a_broadcast_against_a_failed_start() {
+    check(Preemptions(3), || {
+        let pool = Arc::new(idle_pool(fleeting(1)));
+        let workers = &pool.registry.workers;
+        let recruit = workers.reserve(&mut workers.lock()).unwrap();
+        let shared = Arc::clone(&pool);
+        let caller = thread::spawn(move || shared.broadcast(|context| context.index()));
+        workers.dismiss(recruit);
+        assert_eq!(caller.join().unwrap(), [0]);
         clean_up(&pool);
     });
 }
