@@ -30,7 +30,8 @@ fn every_step_matches_the_jdk() {
         ),
         None => (PUBLIC_TRACE.to_owned(), 167..=167),
     };
-    let replayed = replay(&trace, |_| PATIENCE).unwrap_or_else(|mismatch| panic!("{mismatch}"));
+    // Less than a gate's patience, so that a mismatch is reported before the tasks give up.
+    let replayed = replay(&trace, |_| PATIENCE / 2).unwrap_or_else(|mismatch| panic!("{mismatch}"));
     assert!(scenarios.contains(&replayed), "{replayed} scenarios");
     println!("{replayed} scenarios match");
 }
