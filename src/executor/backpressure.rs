@@ -141,7 +141,8 @@ impl ThreadPoolExecutor {
     ///     pool.execute_async(task).await?;
     ///     assert_eq!(answer.await?, 42);
     ///     Ok::<(), Box<dyn std::error::Error>>(())
-    /// })
+    /// })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub async fn execute_async(&self, task: Task) -> Result<(), Rejected> {
         let mut applicant = Applicant::new(self, task, Manner::Ordinary);
