@@ -32,6 +32,9 @@ impl Deadline {
     }
 }
 
+/// How much longer than it was asked to the system lets a thread sleep, by default.
+const TIMER_SLACK: Duration = Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
+
 /// The clock behind a pool's keep-alive and timers.
 #[derive(Debug, Default)]
 pub(crate) enum Clock {
@@ -55,10 +58,10 @@ impl Clock {
         matches!(deadline, Deadline::At(end) if end <= self.now())
     }
 
-    /// How long to sleep, in real time, for this clock to reach `deadline`.
+    /// How long to sleep, in real time, for this clock to reach `deadline`. It may fall short.
     pub(crate) fn timeout(&self, deadline: Deadline) -> Option<Duration> {
         match self {
-            Self::Real => deadline.timeout(),
+            Self::Real => Some(deadline.timeout()?.saturating_sub(TIMER_SLACK)),
             #[cfg(test)]
             Self::Manual(_) => None,
         }

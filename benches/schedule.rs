@@ -1,0 +1,249 @@
+//! The scheduler beside the scheduled-thread-pool crate: what a timer costs, and how late it runs.
+//! `benches/README.md` has the method and the figures.
+
+// The comparison's support, of which this program needs a part.
+#[allow(dead_code)]
+#[path = "compare/markdown.rs"]
+mod markdown;
+#[allow(dead_code)]
+#[path = "compare/sampling.rs"]
+mod sampling;
+
+use std::error::Error;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::{Duration, Instant};
+use std::{env, iter, mem};
+
+use forkpool::{ScheduledExecutor, TaskHandle, executors};
+use scheduled_thread_pool::{JobHandle, ScheduledThreadPool};
+
+use sampling::Samples;
+
+const WORKERS: usize = 2;
+const ROUNDS: usize = 7;
+const FEW: usize = 100_000;
+const MANY: usize = 1_000_000;
+/// A timer among many may cost this many times as much as one among few.
+const GROWTH_LIMIT: f64 = 2.0;
+const HOUR: Duration = Duration::from_secs(3600);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+trait Scheduler {
+    const NAME: &str;
+    type Handle;
+
+    fn start() -> Self;
+    fn after(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Handle;
+    fn cancel(handle: &Self::Handle);
+}
+
+impl Scheduler for ScheduledExecutor {
+    const NAME: &str = "forkpool";
+    type Handle = TaskHandle<()>;
+
+    fn start() -> Self {
+        executors::scheduled(WORKERS)
+    }
+
+    fn after(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Handle {
+        self.schedule(delay, task).expect("the scheduler runs")
+    }
+
+    fn cancel(handle: &Self::Handle) {
+        handle.cancel();
+    }
+}
+
+impl Scheduler for ScheduledThreadPool {
+    const NAME: &str = "scheduled-thread-pool";
+    type Handle = JobHandle;
+
+    fn start() -> Self {
+        Self::new(WORKERS)
+    }
+
+    fn after(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Handle {
+        self.execute_after(delay, task)
+    }
+
+    fn cancel(handle: &Self::Handle) {
+        handle.cancel();
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Schedule,
+    Run,
+    Cancel,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Row {
+    Cost { step: Step, pending: usize },
+    Lateness { percentile: usize },
+}
+
+const STEPS: [Step; 3] = [Step::Schedule, Step::Run, Step::Cancel];
+
+impl Row {
+    fn all() -> Vec<Self> {
+        let costs = STEPS.map(|step| [FEW, MANY].map(|pending| Self::Cost { step, pending }));
+        let lateness = [50, 99].map(|percentile| Self::Lateness { percentile });
+        costs.into_iter().flatten().chain(lateness).collect()
+    }
+
+    fn title(self) -> String {
+        match self {
+            Self::Cost { step, pending } => format!("{step:?}, {}k pending", pending / 1000),
+            Self::Lateness { percentile } => format!("Lateness, p{percentile}"),
+        }
+    }
+
+    /// In seconds. It expects to have a process to itself.
+    fn sample<S: Scheduler>(self) -> f64 {
+        let timer = S::start();
+        let seconds = match self {
+            Self::Cost { step, pending } => cost(&timer, step, pending) / pending as f64,
+            Self::Lateness { percentile } => lateness(&timer, percentile),
+        };
+        // The process ends now, which is quicker than freeing the timers.
+        mem::forget(timer);
+        seconds
+    }
+}
+
+/// The same random delays for every sample.
+fn delays(from: Duration, spread: Duration, count: usize) -> Vec<Duration> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let delays = iter::repeat_with(|| from + spread.mul_f64(random.f64()));
+    delays.take(count).collect()
+}
+
+fn timed(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+fn cost<S: Scheduler>(timer: &S, step: Step, pending: usize) -> f64 {
+    let distant = |delay| timer.after(delay, move || panic!("it ran before {delay:?} were over"));
+    let delays = delays(HOUR, HOUR, pending).into_iter();
+    match step {
+        Step::Schedule => {
+            let mut handles = Vec::with_capacity(pending);
+            timed(|| handles.extend(delays.map(distant)))
+        }
+        Step::Run => run_overdue(timer, pending),
+        Step::Cancel => {
+            let handles = Vec::from_iter(delays.map(distant));
+            timed(|| handles.iter().for_each(S::cancel))
+        }
+    }
+}
+
+/// The time to run timers that came due while the workers were held.
+fn run_overdue(timer: &impl Scheduler, pending: usize) -> f64 {
+    const SPREAD: Duration = Duration::from_millis(100);
+    let gate = Arc::new(Barrier::new(WORKERS + 1));
+    for gate in iter::repeat_n(Arc::clone(&gate), WORKERS) {
+        timer.after(Duration::ZERO, move || _ = [gate.wait(), gate.wait()]);
+    }
+    gate.wait();
+    let (finish, finished) = mpsc::channel();
+    let shared: &_ = Box::leak(Box::new((AtomicUsize::new(pending), finish)));
+    for delay in delays(Duration::ZERO, SPREAD, pending) {
+        timer.after(delay, move || {
+            let (left, finish) = shared;
+            if left.fetch_sub(1, Relaxed) == 1 {
+                finish.send(()).expect("the caller waits");
+            }
+        });
+    }
+    std::thread::sleep(SPREAD);
+    timed(|| {
+        gate.wait();
+        finished.recv_timeout(PATIENCE).expect("every timer runs");
+    })
+}
+
+fn lateness(timer: &impl Scheduler, percentile: usize) -> f64 {
+    const TIMERS: usize = 1000;
+    const SPREAD: Duration = Duration::from_millis(500);
+    let (report, reports) = mpsc::channel();
+    for delay in delays(SPREAD / 25, SPREAD, TIMERS) {
+        let (report, due) = (report.clone(), Instant::now() + delay);
+        timer.after(delay, move || {
+            _ = report.send(Instant::now().checked_duration_since(due));
+        });
+    }
+    // Asleep meanwhile, so that a report wakes nobody.
+    std::thread::sleep(SPREAD + SPREAD / 10);
+    let receive = |_| reports.recv_timeout(PATIENCE).expect("every timer runs");
+    let late: Option<Vec<_>> = (0..TIMERS).map(receive).collect();
+    let mut late = late.expect("no timer runs early");
+    late.sort_unstable();
+    late[TIMERS * percentile / 100].as_secs_f64()
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let args = Vec::from_iter(env::args().skip(1));
+    match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["--sample", title, name] => {
+            let row = Row::all().into_iter().find(|row| row.title() == title);
+            let row = row.ok_or_else(|| format!("there is no row `{title}`"))?;
+            let seconds = match name {
+                ScheduledExecutor::NAME => row.sample::<ScheduledExecutor>(),
+                ScheduledThreadPool::NAME => row.sample::<ScheduledThreadPool>(),
+                _ => return Err(format!("there is no contender `{name}`").into()),
+            };
+            println!("{seconds}");
+            Ok(())
+        }
+        ["--bench"] => compare(),
+        // Another benchmark's filters, or `cargo test --all-targets`.
+        _ => Ok(()),
+    }
+}
+
+fn compare() -> Result<(), Box<dyn Error>> {
+    let (program, rows) = (env::current_exe()?, Row::all());
+    let names = [ScheduledExecutor::NAME, ScheduledThreadPool::NAME];
+    let mut commands = Vec::new();
+    for row in &rows {
+        for name in names {
+            let mut command = Command::new(&program);
+            command.args(["--sample", &row.title(), name]);
+            commands.push(command);
+        }
+    }
+    let samples = sampling::alternate(&mut commands, ROUNDS)?;
+    let mut among_few: Option<&Samples> = None;
+    let mut lines = Vec::new();
+    for (row, pair) in rows.iter().zip(samples.chunks(names.len())) {
+        let (ours, peer) = (&pair[0], &pair[1]);
+        let growth = match (row, among_few.replace(ours)) {
+            (Row::Cost { pending: MANY, .. }, Some(few)) => {
+                let growth = ours.over(few);
+                let verdict = markdown::verdict(GROWTH_LIMIT, growth.median <= GROWTH_LIMIT);
+                format!("{}, {verdict}", markdown::ratio(growth))
+            }
+            _ => String::new(),
+        };
+        lines.push([
+            row.title(),
+            markdown::time(ours.median()),
+            markdown::time(peer.median()),
+            markdown::ratio(peer.over(ours)),
+            growth,
+        ]);
+    }
+    let header = ["Per timer", names[0], names[1], "Ratio", "Growth and limit"];
+    let figures = markdown::conditions(ROUNDS)? + "\n" + &markdown::table(header, &lines);
+    print!("{figures}");
+    let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/README.md");
+    Ok(markdown::replace_section(&readme, "schedule", &figures)?)
+}
