@@ -153,13 +153,16 @@ impl ThreadPoolExecutor {
                     };
                     if let Some(recruit) = recruit {
                         locked.guarded.active += 1;
-                        pool.unlock(locked, Wake::NOBODY);
-                        let Err(error) = workers.launch(recruit, Some(task)) else {
+                        // No waker may run before the launch: if it submitted, it would wait for that.
+                        drop(locked);
+                        let launched = workers.launch(recruit, Some(task));
+                        locked = workers.lock();
+                        let Err(error) = launched else {
+                            pool.unlock(locked, Wake::NOBODY);
                             return Ok(());
                         };
                         task = error.first.expect("a failed start returns its job");
                         cause = Some(error.cause);
-                        locked = workers.lock();
                         locked.guarded.active -= 1;
                     }
                     continue;

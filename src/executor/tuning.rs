@@ -106,8 +106,11 @@ impl ThreadPoolExecutor {
             && (locked.roster.state() == RunState::Running || intake.line.len() > 0)
             && !workers.is_in_factory();
         let recruit = wanted.then(|| workers.reserve(&mut locked)).flatten();
-        pool.unlock(locked, Wake::NOBODY);
-        recruit.is_some_and(|recruit| workers.launch(recruit, None).is_ok())
+        // No waker may run before the launch: if it submitted, it would wait for that.
+        drop(locked);
+        let started = recruit.is_some_and(|recruit| workers.launch(recruit, None).is_ok());
+        pool.unlock(workers.lock(), Wake::NOBODY);
+        started
     }
 
     /// Starts the threads that are missing from the core size, and returns how many it started.

@@ -188,6 +188,7 @@ impl<S: Source> Workers<S> {
 
     #[inline]
     pub(crate) fn try_lock(&self) -> Option<Locked<'_, S>> {
+        self.abort_if_inherited();
         self.shared.try_lock()
     }
 
