@@ -14,6 +14,7 @@ mod model;
 mod queues;
 mod rejection;
 mod settings;
+mod wakers;
 
 use std::sync::{Arc, Mutex};
 

@@ -1,12 +1,14 @@
 //! After `fork()` the global pool works again, and an inherited pool refuses and never hangs.
 
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use forkpool::{Executor, Publishing, RejectReason, ThreadPoolBuilder};
 
 use crate::common::*;
-use crate::kinds::{KINDS, assert_staffed};
+use crate::kinds::{KINDS, Kind, assert_staffed};
 
 /// Runs `body` in a forked copy of this process, which must neither fail nor hang.
 #[track_caller]
@@ -148,6 +150,33 @@ fn an_inherited_handle_does_not_wait_for_ever() {
             in_fork(|| assert!(running.take().unwrap().join().is_err()));
             gate.open();
             running.unwrap().join().unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_child_that_returns_from_a_task_runs_no_queued_one() {
+    let kinds = KINDS.into_iter();
+    for kind in kinds.filter(|kind| !matches!(kind, Kind::Cached)) {
+        Child::new().prints("returned to the pool").run(|| {
+            await_mode(Publishing::OnDemand);
+            let (pool, queued) = (kind.build(1), Gate::new());
+            let (mut runs, mut run) = UnixStream::pair().unwrap();
+            let wait = queued.waiter();
+            let copy = pool.submit(move || {
+                wait();
+                // SAFETY: the copy only goes back to the pool, which must end it.
+                unsafe { libc::fork() }
+            });
+            queued.await_arrivals(1);
+            pool.execute(move || run.write_all(b"run").unwrap())
+                .unwrap();
+            queued.open();
+            // It ends once both processes have closed their copy of the task.
+            let mut written = String::new();
+            runs.read_to_string(&mut written).unwrap();
+            assert_eq!(written, "run");
+            assert!(copy.unwrap().join().unwrap() > 0);
         });
     }
 }
