@@ -70,9 +70,12 @@ impl Worker {
 
     #[inline]
     pub(super) fn find_local(&self) -> Option<Job> {
-        self.deque()
-            .pop()
-            .or_else(|| self.slot().mailbox.take(|_| true))
+        let mailbox = &self.slot().mailbox;
+        // A spare's mail is a relay, which must not wait behind what an earlier job left in the deque.
+        if mailbox.has_mail() && self.index() >= self.registry.num_threads {
+            return mailbox.take(|_| true);
+        }
+        self.deque().pop().or_else(|| mailbox.take(|_| true))
     }
 
     fn find_elsewhere(&self) -> Option<Job> {

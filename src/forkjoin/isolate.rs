@@ -16,8 +16,8 @@ use crate::context::{Cause, Region};
 /// two isolated broadcasts at once on one pool can wait for each other for ever.
 ///
 /// While a worker waits inside `f` for another pool, the calls that other regions make into its own pool
-/// may run on a spare thread, as with [`blocking`](crate::blocking). Where no spare can be had, two pools
-/// whose workers are all isolated and calling each other wait for ever.
+/// may run on spare threads, as with [`blocking`](crate::blocking). For as long as no spare can be had, two
+/// pools whose workers are all isolated and calling each other cannot go on.
 ///
 /// ```
 /// let total = std::sync::Mutex::new(0);

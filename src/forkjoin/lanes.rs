@@ -10,6 +10,7 @@ use std::ptr;
 
 use super::frame::Header;
 use super::job::Job;
+use crate::clock::Deadline;
 use crate::context::Region;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicUsize;
@@ -37,6 +38,10 @@ impl RegionRef {
     }
 }
 
+/// A region that calls from outside. Only an address: the region may have ended, and another be there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Caller(usize);
+
 /// Never empty.
 struct Lane {
     region: RegionRef,
@@ -46,6 +51,10 @@ struct Lane {
 }
 
 impl Lane {
+    fn caller(&self) -> Option<Caller> {
+        self.maker.is_none().then(|| Caller(self.region.0.addr()))
+    }
+
     /// Whether its jobs are calls from outside that a waiter in `host` must serve.
     fn is_guest_of(&self, host: Option<&Region<'_>>) -> bool {
         self.maker.is_none() && self.region.get().goes_before(host)
@@ -87,6 +96,8 @@ impl Sleeper {
 struct Table {
     lanes: Vec<Lane>,
     sleepers: Vec<Sleeper>,
+    /// The callers that a spare is serving, or on its way to.
+    relayed: Vec<Caller>,
     /// The buffer of the last lane to empty, so that a stream of single jobs does not allocate.
     unused: VecDeque<Job>,
 }
@@ -166,13 +177,32 @@ impl Lanes {
         self.take(latest, VecDeque::pop_front)
     }
 
-    /// A call that a sleeper must relay. A waiter that is awake sees to that before it sleeps again.
-    pub(super) fn take_relayed(&self) -> Option<Job> {
-        let oldest = |table: &Table| {
-            let sleeper = table.sleepers.iter().find(|sleeper| sleeper.relays)?;
-            table.lanes.iter().position(|lane| sleeper.must_relay(lane))
-        };
-        self.take(oldest, VecDeque::pop_front)
+    /// The callers that have no spare yet. Each must now get one, or be released.
+    pub(super) fn claim_callers(&self) -> Vec<Caller> {
+        let table = &mut *self.table.lock();
+        let callers = table.lanes.iter().filter_map(Lane::caller);
+        let claimed = Vec::from_iter(callers.filter(|caller| !table.relayed.contains(caller)));
+        table.relayed.extend(&claimed);
+        claimed
+    }
+
+    pub(super) fn release_caller(&self, caller: Caller) {
+        self.table.lock().relayed.retain(|&other| other != caller);
+    }
+
+    /// The caller's next call, while a sleeper must relay it. With none, the caller is released: a waiter
+    /// that is awake claims it again before it sleeps.
+    pub(super) fn take_relayed(&self, caller: Caller) -> Option<Job> {
+        let table = &mut *self.table.lock();
+        let is_callers = |lane: &Lane| lane.caller() == Some(caller);
+        let lane = table.lanes.iter().position(is_callers);
+        match lane.filter(|_| table.sleepers.iter().any(|sleeper| sleeper.relays)) {
+            Some(lane) => self.take_from(table, lane, VecDeque::pop_front),
+            None => {
+                table.relayed.retain(|&other| other != caller);
+                None
+            }
+        }
     }
 
     /// Removes the job of a frame that `slot` published, unless it has been stolen.
@@ -195,6 +225,16 @@ impl Lanes {
         }
         let table = &mut *self.table.lock();
         let lane = choose(table)?;
+        self.take_from(table, lane, remove)
+    }
+
+    #[inline]
+    fn take_from(
+        &self,
+        table: &mut Table,
+        lane: usize,
+        remove: impl FnOnce(&mut VecDeque<Job>) -> Option<Job>,
+    ) -> Option<Job> {
         let job = remove(&mut table.lanes[lane].jobs)?;
         self.len.store(self.len() - 1, Relaxed);
         if table.lanes[lane].jobs.is_empty() {
@@ -208,13 +248,14 @@ impl Lanes {
         self.table.lock().own(region, Some(slot)).is_some()
     }
 
-    /// Runs `park` as a sleeper, unless there is a job that the waiter can run. Its argument tells
-    /// whether one has been pushed since. Runs `relay` first if there is a call to relay.
+    /// Runs `park` as a sleeper, unless there is a job that the waiter can run. Its closure tells
+    /// whether one has been pushed since. If there is a call to relay, `relay` runs first, and gives the
+    /// deadline.
     pub(super) fn sleep(
         &self,
         waiter: &Waiter<'_>,
-        relay: impl FnOnce(),
-        park: impl FnOnce(&dyn Fn() -> bool),
+        relay: impl FnOnce() -> Deadline,
+        park: impl FnOnce(Deadline, &dyn Fn() -> bool),
     ) {
         let slot = waiter.slot;
         let sleeper = Sleeper {
@@ -230,10 +271,8 @@ impl Lanes {
         let must_relay = table.lanes.iter().any(|lane| sleeper.must_relay(lane));
         table.sleepers.push(sleeper);
         drop(table);
-        if must_relay {
-            relay();
-        }
-        park(&|| {
+        let deadline = if must_relay { relay() } else { Deadline::Never };
+        park(deadline, &|| {
             self.table
                 .lock()
                 .sleepers

@@ -205,8 +205,8 @@ impl Worker {
         registry.rescue(self.slot(), kin());
 
         wait.arm();
-        let park = |has_new_job: &dyn Fn() -> bool| {
-            registry.workers.park_apart(&self.seat, || {
+        let park = |deadline, has_new_job: &dyn Fn() -> bool| {
+            registry.workers.park_apart(&self.seat, deadline, || {
                 wait.is_done()
                     || has_new_job()
                     || self.slot().mailbox.has(may_run_broadcast)

@@ -56,12 +56,12 @@ impl<S: Source> Workers<S> {
             self.deliver(wake);
             locked = self.lock();
         }
-        self.sleep(locked, seat, in_exit_hook)
+        self.sleep(locked, seat, in_exit_hook, Deadline::Never)
     }
 
-    /// Parks a worker that cannot take just any work, until it is [roused](Self::rouse). It does not
-    /// park if `done` holds under the lock.
-    pub(crate) fn park_apart(&self, seat: &Seat, done: impl FnOnce() -> bool) {
+    /// Parks a worker that cannot take just any work, until it is [roused](Self::rouse) or the deadline
+    /// has come. It does not park if `done` holds under the lock.
+    pub(crate) fn park_apart(&self, seat: &Seat, deadline: Deadline, done: impl FnOnce() -> bool) {
         let mut locked = self.lock();
         if !done() {
             let in_exit_hook = self.enlist(&mut locked, seat.slot, Rest::Apart);
@@ -72,7 +72,7 @@ impl<S: Source> Workers<S> {
                 self.deliver(wake);
                 locked = self.lock();
             }
-            self.sleep(locked, seat, in_exit_hook);
+            self.sleep(locked, seat, in_exit_hook, deadline);
         }
     }
 
@@ -86,7 +86,14 @@ impl<S: Source> Workers<S> {
         in_exit_hook
     }
 
-    fn sleep(&self, mut locked: Locked<'_, S>, seat: &Seat, in_exit_hook: bool) -> Woken {
+    /// `limit` is for a worker that neither watches a timer nor may retire.
+    fn sleep(
+        &self,
+        mut locked: Locked<'_, S>,
+        seat: &Seat,
+        in_exit_hook: bool,
+        limit: Deadline,
+    ) -> Woken {
         let slot = seat.slot;
         if let Status::Parked(rest) = locked.roster.status(slot) {
             let (bell, clock, start) = (locked.roster.bell(slot), self.clock(), Instant::now());
@@ -96,7 +103,7 @@ impl<S: Source> Workers<S> {
                 None if rest == Rest::Idle && locked.roster.may_retire(slot) => {
                     Deadline::from(clock.now(), locked.roster.limits().keep_alive)
                 }
-                None => Deadline::Never,
+                None => limit,
             };
             locked.roster.count_park();
             while locked.roster.status(slot) == Status::Parked(rest) && !clock.has_reached(deadline)
@@ -104,7 +111,8 @@ impl<S: Source> Workers<S> {
                 locked = bell.wait(locked, clock.timeout(deadline));
             }
             seat.slept(start.elapsed());
-            let expired = watch.is_none() && locked.roster.status(slot) == Status::Parked(rest);
+            let expired =
+                watch.is_none() && locked.roster.status(slot) == Status::Parked(Rest::Idle);
             if expired && self.can_retire(&locked, slot) {
                 return self.leave(locked, slot);
             }

@@ -180,6 +180,10 @@ impl<S: Source> Workers<S> {
         }
     }
 
+    pub(crate) fn allows_spares(&self) -> bool {
+        self.config.spares > 0
+    }
+
     /// Has a spare run `job` and then step back, and says whether one could be had. For a spare that is
     /// parked, `post` must queue the job as [its own](Source::has_work_for). It is called under the lock.
     pub(crate) fn run_on_spare(&self, job: S::Job, post: impl FnOnce(usize, S::Job)) -> bool {

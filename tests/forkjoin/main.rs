@@ -17,6 +17,7 @@ mod isolate;
 mod join;
 mod rayon_order;
 mod rayon_types;
+mod relay;
 mod scope;
 mod spawn;
 mod stacks;
