@@ -70,7 +70,8 @@ mod workers;
 
 pub use context::{Cancelled, is_cancelled, sleep};
 pub use executor::{
-    Queue, QueueOrder, Rejection, Settings, ThreadPoolExecutor, ThreadPoolExecutorBuilder,
+    Queue, QueueOrder, Rejection, RejectionHandler, Settings, ThreadPoolExecutor,
+    ThreadPoolExecutorBuilder,
 };
 pub use forkjoin::{
     BroadcastContext, FnContext, Publishing, Scope, ScopeFifo, SpawnOrder, ThreadPool,

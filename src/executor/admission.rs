@@ -199,7 +199,7 @@ impl ThreadPoolExecutor {
         );
         match &self.rejection {
             Rejection::Custom(handler) if rejected.reason() != RejectReason::Inherited => {
-                handler(rejected)
+                handler.handle(rejected)
             }
             Rejection::CallerRuns if saturated => {
                 rejected

@@ -24,7 +24,7 @@ use self::intake::Intake;
 pub(crate) use self::line::{Line, is_tombstone};
 pub(crate) use self::options::{Options, option_setters};
 pub use self::queue::{Queue, QueueOrder};
-pub use self::rejection::Rejection;
+pub use self::rejection::{Rejection, RejectionHandler};
 pub use self::settings::Settings;
 pub(crate) use self::storage::{End, Ranked};
 use crate::task::{Executor, Rejected, Task, TaskInfo};

@@ -23,7 +23,23 @@ pub enum Rejection {
     /// Drops the task at the head of the queue to make room. With none there, it is like `Abort`.
     DiscardOldest,
     /// Leaves it to a handler. See [`Rejection::custom`].
-    Custom(Arc<dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync>),
+    Custom(RejectionHandler),
+}
+
+/// The handler in [`Rejection::Custom`]. Only [`Rejection::custom`] makes one.
+#[derive(Clone)]
+pub struct RejectionHandler(Arc<dyn Fn(Rejected) -> Result<(), Rejected> + Send + Sync>);
+
+impl RejectionHandler {
+    pub(super) fn handle(&self, rejected: Rejected) -> Result<(), Rejected> {
+        (self.0)(rejected)
+    }
+}
+
+impl fmt::Debug for RejectionHandler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RejectionHandler").finish_non_exhaustive()
+    }
 }
 
 impl Rejection {
@@ -44,7 +60,7 @@ impl Rejection {
     pub fn custom(
         handler: impl Fn(Rejected) -> Result<(), Rejected> + Send + Sync + 'static,
     ) -> Self {
-        Self::Custom(Arc::new(handler))
+        Self::Custom(RejectionHandler(Arc::new(handler)))
     }
 }
 

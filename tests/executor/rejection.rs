@@ -126,3 +126,14 @@ fn p15_a_custom_policy_runs_on_the_submitter_without_a_lock_and_after_shutdown()
         gate.open();
     });
 }
+
+#[test]
+fn a_custom_policy_holds_an_opaque_handler_that_can_be_shared() {
+    let Rejection::Custom(handler) = Rejection::custom(|_| Ok(())) else {
+        unreachable!()
+    };
+    assert_eq!(format!("{handler:?}"), "RejectionHandler { .. }");
+    let (pool, gate) = busy(Queue::synchronous(), Rejection::Custom(handler.clone()));
+    pool.execute(|| {}).unwrap();
+    gate.open();
+}
