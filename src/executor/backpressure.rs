@@ -109,24 +109,24 @@ impl ThreadPoolExecutor {
     ///
     /// let pool = ThreadPoolExecutor::builder().core_threads(2).queue(Queue::bounded(4)).build()?;
     /// for n in 0..100 {
-    ///     pool.execute_blocking(Task::new(move || println!("{n}")))?;
+    ///     pool.execute_waiting(Task::new(move || println!("{n}")))?;
     /// }
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn execute_blocking(&self, task: Task) -> Result<(), Rejected> {
+    pub fn execute_waiting(&self, task: Task) -> Result<(), Rejected> {
         self.execute_timeout(task, Duration::MAX)
     }
 
-    /// Like [`execute_blocking`](Self::execute_blocking), but waits for `timeout` at most.
+    /// Like [`execute_waiting`](Self::execute_waiting), but waits for `timeout` at most.
     ///
     /// # Errors
-    /// As for `execute_blocking`, and with [`RejectReason::Full`] if the time runs out.
+    /// As for `execute_waiting`, and with [`RejectReason::Full`] if the time runs out.
     pub fn execute_timeout(&self, task: Task, timeout: Duration) -> Result<(), Rejected> {
         let (deadline, _stall) = self.patience(timeout);
         self.counted(Applicant::new(self, task, Manner::Ordinary).wait(deadline))
     }
 
-    /// Like [`execute_blocking`](Self::execute_blocking), for async code on any runtime. Dropping the
+    /// Like [`execute_waiting`](Self::execute_waiting), for async code on any runtime. Dropping the
     /// future before it is ready drops the task.
     ///
     /// # Errors
@@ -158,7 +158,7 @@ impl ThreadPoolExecutor {
     /// also returns if the task is cancelled first. The rejection policy plays no part.
     ///
     /// # Errors
-    /// As for [`execute_blocking`](Self::execute_blocking), and if the task is displaced from the queue.
+    /// As for [`execute_waiting`](Self::execute_waiting), and if the task is displaced from the queue.
     /// The task has then left the pool.
     ///
     /// ```

@@ -126,7 +126,7 @@ fn many_waiting_submitters_all_get_through() {
                 thread::scope(|scope| {
                     for _ in 0..3 {
                         scope.spawn(|| {
-                            (0..100).for_each(|_| pool.execute_blocking(nothing()).unwrap())
+                            (0..100).for_each(|_| pool.execute_waiting(nothing()).unwrap())
                         });
                         scope.spawn(|| (0..100).for_each(|_| pool.transfer(nothing()).unwrap()));
                     }
@@ -153,7 +153,7 @@ fn p6_waiting_submitters_that_race_a_shutdown_all_wake_and_every_task_is_account
             let mut handed_back = 0;
             thread::scope(|scope| {
                 for _ in 0..2 {
-                    scope.spawn(|| while pool.execute_blocking(task()).is_ok() {});
+                    scope.spawn(|| while pool.execute_waiting(task()).is_ok() {});
                     scope.spawn(|| while pool.transfer(task()).is_ok() {});
                 }
                 wait_until("tasks flow", || ran.load(SeqCst) >= round);
@@ -186,7 +186,7 @@ fn workers_that_all_wait_for_room_do_not_deadlock() {
             let submit = move || {
                 all.meet();
                 inner
-                    .execute_blocking(nothing())
+                    .execute_waiting(nothing())
                     .map_err(|rejected| rejected.reason())
             };
             let answers = pool.invoke_all(vec![submit; threads]).unwrap();

@@ -44,7 +44,7 @@ fn p17_w7_no_accepted_task_is_stranded_and_the_pool_grows_again() {
 
             factory.recover();
             let all = Gate::new();
-            (0..5).for_each(|_| pool.execute_blocking(Task::new(all.waiter())).unwrap());
+            (0..5).for_each(|_| pool.execute_waiting(Task::new(all.waiter())).unwrap());
             all.await_arrivals(5);
             all.open();
         }
@@ -99,7 +99,7 @@ fn a_spawner_that_panics_or_drops_the_worker_is_a_failure() {
         (bad_name, "no name"),
     ] {
         let pool = builder.build().unwrap();
-        let rejected = pool.execute_blocking(nothing()).unwrap_err();
+        let rejected = pool.execute_waiting(nothing()).unwrap_err();
         assert!(rejected.source().unwrap().to_string().contains(cause));
         assert!(!pool.prestart_core_thread());
         pool.shutdown();

@@ -85,7 +85,7 @@ fn p8_a_task_that_arrives_as_the_last_worker_retires_still_runs() {
             let pool = builder.build().unwrap();
             for n in 0..500 {
                 let (task, handle) = forkpool::Task::with_handle(move || n);
-                pool.execute_blocking(task).unwrap();
+                pool.execute_waiting(task).unwrap();
                 assert_eq!(handle.join().unwrap(), n);
             }
             wait_until("the worker has retired", || pool.stats().threads == 0);
