@@ -115,7 +115,8 @@ macro_rules! option_setters {
         }
 
         /// Runs once, after shutdown, when the last worker has left and before the pool counts as terminated.
-        pub fn terminated_handler(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        /// It may run on the thread that calls `shutdown` or drops the pool.
+        pub fn termination_handler(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
             self.options.on_terminated = Some(Box::new(hook));
             self
         }

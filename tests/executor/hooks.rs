@@ -56,7 +56,7 @@ fn w8_a_panicking_hook_costs_neither_a_task_nor_a_worker() {
         .before_task(|_| throw("before"))
         .after_task(|_, _| throw("after"))
         .exit_handler(|_| throw("exit"))
-        .terminated_handler(|| throw("terminated"))
+        .termination_handler(|| throw("terminated"))
         .panic_handler(panics.panic_handler())
         .build()
         .unwrap();
@@ -105,7 +105,7 @@ fn the_destructors_of_all_that_a_pool_was_given_may_panic() {
     let builder = with_threads(1)
         .before_task(move |_| _ = keep(&before))
         .after_task(move |_, _| _ = keep(&after))
-        .terminated_handler(move || _ = keep(&end))
+        .termination_handler(move || _ = keep(&end))
         .queue(Queue::ordered_by(move |_: &TaskInfo| keep(&order)))
         .rejection(Rejection::custom(move |refusal| {
             keep(&policy);
@@ -121,7 +121,7 @@ fn the_destructors_of_all_that_a_pool_was_given_may_panic() {
 fn p23_the_terminated_hook_runs_once_before_anyone_sees_termination() {
     let (hook, calls) = (Gate::new(), Log::new());
     let (wait, log) = (hook.waiter(), calls.clone());
-    let builder = with_threads(2).terminated_handler(move || {
+    let builder = with_threads(2).termination_handler(move || {
         log.push(());
         wait();
     });
@@ -144,7 +144,7 @@ fn p23_the_terminated_hook_runs_once_before_anyone_sees_termination() {
 fn p23_an_unused_pool_terminates_on_the_caller() {
     let threads = Log::new();
     let log = threads.clone();
-    let pool = with_threads(2).terminated_handler(move || log.push(thread::current().id()));
+    let pool = with_threads(2).termination_handler(move || log.push(thread::current().id()));
     let pool = pool.build().unwrap();
     pool.shutdown();
     assert_eq!(threads.entries(), [thread::current().id()]);
@@ -172,7 +172,7 @@ fn every_hook_may_use_its_pool() {
             .before_task(move |_| before())
             .after_task(move |_, _| after())
             .exit_handler(move |_| exit())
-            .terminated_handler(end);
+            .termination_handler(end);
         let pool = Arc::new(builder.build().unwrap());
         slot.set(Arc::downgrade(&pool)).unwrap();
         pool.execute(|| {}).unwrap();
@@ -209,7 +209,7 @@ fn the_stack_size_is_applied() {
 fn detaching_does_not_wait_and_the_tasks_still_run() {
     let (log, ended) = (Log::new(), Gate::new());
     let pool = with_threads(1)
-        .terminated_handler(ended.opener())
+        .termination_handler(ended.opener())
         .build()
         .unwrap();
     let gate = occupy(&pool);
