@@ -105,15 +105,15 @@ impl ThreadPoolExecutor {
     /// never come.
     ///
     /// ```
-    /// use forkpool::{Queue, Task, ThreadPoolExecutor};
+    /// use forkpool::{Queue, ThreadPoolExecutor};
     ///
     /// let pool = ThreadPoolExecutor::builder().core_threads(2).queue(Queue::bounded(4)).build()?;
     /// for n in 0..100 {
-    ///     pool.execute_waiting(Task::new(move || println!("{n}")))?;
+    ///     pool.execute_waiting(move || println!("{n}"))?;
     /// }
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn execute_waiting(&self, task: Task) -> Result<(), Rejected> {
+    pub fn execute_waiting(&self, task: impl Into<Task>) -> Result<(), Rejected> {
         self.execute_timeout(task, Duration::MAX)
     }
 
@@ -121,7 +121,12 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     /// As for `execute_waiting`, and with [`RejectReason::Full`] if the time runs out.
-    pub fn execute_timeout(&self, task: Task, timeout: Duration) -> Result<(), Rejected> {
+    pub fn execute_timeout(
+        &self,
+        task: impl Into<Task>,
+        timeout: Duration,
+    ) -> Result<(), Rejected> {
+        let task = task.into();
         let (deadline, _stall) = self.patience(timeout);
         self.counted(Applicant::new(self, task, Manner::Ordinary).wait(deadline))
     }
@@ -144,14 +149,21 @@ impl ThreadPoolExecutor {
     /// })?;
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub async fn execute_async(&self, task: Task) -> Result<(), Rejected> {
-        let mut applicant = Applicant::new(self, task, Manner::Ordinary);
-        let answer = poll_fn(|context| {
-            applicant
-                .poll(context.waker())
-                .map_or(Poll::Pending, Poll::Ready)
-        });
-        self.counted(answer.await)
+    pub fn execute_async(
+        &self,
+        task: impl Into<Task>,
+    ) -> impl Future<Output = Result<(), Rejected>> + Send {
+        // Converted at once, so that the future is `Send` whatever the task is made from.
+        let task = task.into();
+        async move {
+            let mut applicant = Applicant::new(self, task, Manner::Ordinary);
+            let answer = poll_fn(|context| {
+                applicant
+                    .poll(context.waker())
+                    .map_or(Poll::Pending, Poll::Ready)
+            });
+            self.counted(answer.await)
+        }
     }
 
     /// Submits a task, and returns once a worker has taken it, after those ahead of it in the queue. It
@@ -162,15 +174,15 @@ impl ThreadPoolExecutor {
     /// The task has then left the pool.
     ///
     /// ```
-    /// use forkpool::{Executor, Task, executors};
+    /// use forkpool::{Executor, executors};
     ///
     /// let pool = executors::single();
     /// pool.execute(|| {})?;
-    /// pool.transfer(Task::new(|| {}))?;
+    /// pool.transfer(|| {})?;
     /// assert_eq!(pool.stats().queued, 0);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn transfer(&self, task: Task) -> Result<(), Rejected> {
+    pub fn transfer(&self, task: impl Into<Task>) -> Result<(), Rejected> {
         self.transfer_timeout(task, Duration::MAX)
     }
 
@@ -179,9 +191,13 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     /// As for `transfer`, and with [`RejectReason::Full`] if the time runs out.
-    pub fn transfer_timeout(&self, task: Task, timeout: Duration) -> Result<(), Rejected> {
+    pub fn transfer_timeout(
+        &self,
+        task: impl Into<Task>,
+        timeout: Duration,
+    ) -> Result<(), Rejected> {
+        let (task, ticket) = task.into().ticketed();
         let (deadline, _stall) = self.patience(timeout);
-        let (task, ticket) = task.ticketed();
         let applicant = Applicant::new(self, task, Manner::Transfer);
         let Some(mut locked) = self.dispatcher.lock_if_ours() else {
             return self.counted(applicant.wait(deadline));

@@ -90,13 +90,11 @@ impl ThreadPoolExecutor {
     /// If the pool does not accept the task. The error holds it.
     ///
     /// ```
-    /// use forkpool::{Task, executors};
-    ///
-    /// executors::single().execute_first(Task::new(|| println!("next, please")))?;
+    /// forkpool::executors::single().execute_first(|| println!("next, please"))?;
     /// # Ok::<(), forkpool::Rejected>(())
     /// ```
-    pub fn execute_first(&self, task: Task) -> Result<(), Rejected> {
-        self.admit_or_reject(task, End::Front)
+    pub fn execute_first(&self, task: impl Into<Task>) -> Result<(), Rejected> {
+        self.admit_or_reject(task.into(), End::Front)
     }
 
     /// The tasks that are queued, in the order in which workers would take them. [Tag](Task::tagged) tasks

@@ -141,8 +141,8 @@ fn a_waiting_submitter_is_woken() {
     for queue in [Queue::synchronous, || Queue::bounded(1)] {
         check(Preemptions(3), move || {
             let (pool, done) = (with_parked_worker(queue()), Event::default());
-            pool.execute_waiting(Task::new(|| ())).unwrap();
-            pool.execute_waiting(Task::new(done.setter())).unwrap();
+            pool.execute_waiting(|| ()).unwrap();
+            pool.execute_waiting(done.setter()).unwrap();
             done.wait();
             clean_up(&pool);
         });

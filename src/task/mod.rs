@@ -207,6 +207,13 @@ impl Task {
     }
 }
 
+impl<F: FnOnce() + Send + 'static> From<F> for Task {
+    /// As [`Task::new`].
+    fn from(f: F) -> Self {
+        Self::new(f)
+    }
+}
+
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Task").finish_non_exhaustive()

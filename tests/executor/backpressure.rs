@@ -209,7 +209,7 @@ fn q8_a_transfer_returns_once_a_worker_has_the_task_behind_earlier_ones() {
         );
         pool.execute(second.waiter()).unwrap();
         thread::scope(|scope| {
-            let transfer = scope.spawn(|| pool.transfer(Task::new(third.waiter())));
+            let transfer = scope.spawn(|| pool.transfer(third.waiter()));
             wait_until("the transfer is queued", || pool.stats().queued == 2);
             first.open();
             second.await_arrivals(1);
@@ -266,4 +266,25 @@ fn a_transfer_gets_its_task_back_when_it_is_displaced_or_the_pool_shuts_down() {
             gate.open();
         }
     });
+}
+
+#[test]
+fn every_way_to_submit_takes_a_closure() {
+    let (pool, log) = (with_threads(1).build().unwrap(), Log::new());
+    let entry = |id| {
+        let log = log.clone();
+        move || log.push(id)
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    pool.execute_first(entry(0)).unwrap();
+    pool.execute_waiting(entry(1)).unwrap();
+    pool.execute_timeout(entry(2), PATIENCE).unwrap();
+    runtime
+        .unwrap()
+        .block_on(pool.execute_async(entry(3)))
+        .unwrap();
+    pool.transfer(entry(4)).unwrap();
+    pool.transfer_timeout(entry(5), PATIENCE).unwrap();
+    drop(pool);
+    assert_eq!(log.entries(), [0, 1, 2, 3, 4, 5]);
 }

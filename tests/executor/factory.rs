@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::{io, thread};
 
-use forkpool::{Executor, Queue, RejectReason, Rejection, Task, ThreadPoolExecutor};
+use forkpool::{Executor, Queue, RejectReason, Rejection, ThreadPoolExecutor};
 
 use crate::common::{Gate, PATIENCE, throw, watchdog};
 use crate::failing_factory::FailingFactory;
@@ -44,7 +44,7 @@ fn p17_w7_no_accepted_task_is_stranded_and_the_pool_grows_again() {
 
             factory.recover();
             let all = Gate::new();
-            (0..5).for_each(|_| pool.execute_waiting(Task::new(all.waiter())).unwrap());
+            (0..5).for_each(|_| pool.execute_waiting(all.waiter()).unwrap());
             all.await_arrivals(5);
             all.open();
         }
