@@ -90,7 +90,8 @@ pub fn cached() -> ThreadPoolExecutor {
 #[must_use]
 #[track_caller]
 pub fn scheduled(threads: usize) -> ScheduledExecutor {
-    or_panic(ScheduledExecutor::builder().threads(threads).build())
+    or_panic(check_size("threads", threads));
+    or_panic(ScheduledExecutor::builder().max_threads(threads).build())
 }
 
 /// An elastic fork-join pool of the [default size](ThreadPoolBuilder::num_threads), one worker for each

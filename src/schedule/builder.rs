@@ -16,7 +16,7 @@ use crate::workers::Limits;
 /// use std::time::Duration;
 ///
 /// let timer = ScheduledExecutor::builder()
-///     .threads(4)
+///     .max_threads(4)
 ///     .keep_alive(Duration::from_secs(10))
 ///     .delayed_after_shutdown(AfterShutdown::Cancel)
 ///     .build()?;
@@ -24,7 +24,7 @@ use crate::workers::Limits;
 /// ```
 #[must_use]
 pub struct ScheduledExecutorBuilder {
-    threads: usize,
+    max_threads: usize,
     keep_alive: Option<Duration>,
     delayed: AfterShutdown,
     periodic: AfterShutdown,
@@ -34,7 +34,7 @@ pub struct ScheduledExecutorBuilder {
 impl Default for ScheduledExecutorBuilder {
     fn default() -> Self {
         Self {
-            threads: 1,
+            max_threads: 1,
             keep_alive: None,
             delayed: AfterShutdown::Run,
             periodic: AfterShutdown::Cancel,
@@ -45,8 +45,8 @@ impl Default for ScheduledExecutorBuilder {
 
 impl ScheduledExecutorBuilder {
     /// Sets the most threads there may be, from 1 to 32,767. They start as tasks are scheduled.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = threads;
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.max_threads = threads;
         self
     }
 
@@ -74,9 +74,9 @@ impl ScheduledExecutorBuilder {
     /// Builds the scheduler. It has no threads until it has tasks.
     ///
     /// # Errors
-    /// If `threads` is out of range, or `keep_alive` is zero.
+    /// If `max_threads` is out of range, or `keep_alive` is zero.
     pub fn build(self) -> Result<ScheduledExecutor, SettingsError> {
-        check_size("threads", self.threads)?;
+        check_size("max_threads", self.max_threads)?;
         if self.keep_alive == Some(Duration::ZERO) {
             return Err(SettingsError::ZeroKeepAlive);
         }
@@ -86,7 +86,7 @@ impl ScheduledExecutorBuilder {
             } else {
                 usize::MAX
             },
-            max: self.threads,
+            max: self.max_threads,
             keep_alive: self.keep_alive.unwrap_or(Duration::MAX),
         };
         let timers = Timers::new(self.delayed, self.periodic);
@@ -101,7 +101,7 @@ impl ScheduledExecutorBuilder {
 impl fmt::Debug for ScheduledExecutorBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ScheduledExecutorBuilder")
-            .field("threads", &self.threads)
+            .field("max_threads", &self.max_threads)
             .field("keep_alive", &self.keep_alive)
             .finish_non_exhaustive()
     }

@@ -167,12 +167,18 @@ impl ScheduledExecutor {
         self.execute_task(task).map(|()| handle)
     }
 
+    /// The most threads there may be, or 0 in a child that inherited the scheduler through `fork()`.
+    pub fn max_threads(&self) -> usize {
+        let locked = self.dispatcher.lock_if_ours();
+        locked.map_or(0, |locked| locked.roster.limits().max)
+    }
+
     /// Changes the most threads there may be. Those beyond it leave after their current task.
     ///
     /// # Errors
     /// If `threads` is not from 1 to 32,767.
-    pub fn set_threads(&self, threads: usize) -> Result<(), SettingsError> {
-        check_size("threads", threads)?;
+    pub fn set_max_threads(&self, threads: usize) -> Result<(), SettingsError> {
+        check_size("max_threads", threads)?;
         let pool = &self.dispatcher;
         let mut locked = pool.lock_if_ours().ok_or(SettingsError::Inherited)?;
         let limits = Limits {

@@ -86,7 +86,7 @@ impl Kind {
                     .core_threads(plan.threads)
                     .core_timeout(true)
             ),
-            Self::Scheduled => finish!(ScheduledExecutor::builder().threads(plan.threads)),
+            Self::Scheduled => finish!(ScheduledExecutor::builder().max_threads(plan.threads)),
             Self::Stealing => finish!(
                 ThreadPoolBuilder::new()
                     .num_threads(plan.threads)

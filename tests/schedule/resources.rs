@@ -46,7 +46,7 @@ fn w12_with_only_a_distant_timer_no_thread_wakes() {
     use std::time::Duration;
 
     in_child(|| {
-        let builder = forkpool::ScheduledExecutor::builder().threads(4);
+        let builder = forkpool::ScheduledExecutor::builder().max_threads(4);
         let builder = builder.thread_name(|_| "timer".to_owned());
         let timer = builder.build().unwrap();
         (0..4).for_each(|_| _ = timer.schedule(HOUR, || {}).unwrap());

@@ -33,7 +33,8 @@ fn the_size_can_change_while_timers_are_pending() {
     let timer = executors::scheduled(1);
     let distant = timer.schedule(HOUR, || {}).unwrap();
     for threads in [4, 1, 2] {
-        timer.set_threads(threads).unwrap();
+        timer.set_max_threads(threads).unwrap();
+        assert_eq!(timer.max_threads(), threads);
         meet(&timer, threads);
         wait_until("the size is met", || timer.stats().threads == threads);
     }
@@ -44,14 +45,14 @@ fn the_size_can_change_while_timers_are_pending() {
 fn invalid_settings_are_named() {
     let builder = ScheduledExecutor::builder;
     for (error, name) in [
-        (builder().threads(0).build().err(), "threads"),
+        (builder().max_threads(0).build().err(), "max_threads"),
         (
             builder().keep_alive(Duration::ZERO).build().err(),
             "keep_alive",
         ),
         (
-            executors::scheduled(1).set_threads(usize::MAX).err(),
-            "threads",
+            executors::scheduled(1).set_max_threads(usize::MAX).err(),
+            "max_threads",
         ),
     ] {
         assert!(error.unwrap().to_string().contains(name));
@@ -62,7 +63,7 @@ fn invalid_settings_are_named() {
 fn w7_a_timer_is_accepted_only_if_it_has_a_thread_and_the_pool_grows_again() {
     for threads in [0, 1, 3] {
         let factory = FailingFactory::after(threads);
-        let builder = ScheduledExecutor::builder().threads(5);
+        let builder = ScheduledExecutor::builder().max_threads(5);
         let timer = builder.spawn_handler(factory.spawner()).build().unwrap();
         for task in [(); 8].map(|()| timer.schedule(SOON, || {})) {
             assert_eq!(task.is_ok(), threads > 0);

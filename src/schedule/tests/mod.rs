@@ -48,7 +48,7 @@ struct Rig {
 
 impl Rig {
     fn new(threads: usize) -> Self {
-        Self::from(ScheduledExecutor::builder().threads(threads))
+        Self::from(ScheduledExecutor::builder().max_threads(threads))
     }
 
     fn from(mut builder: ScheduledExecutorBuilder) -> Self {

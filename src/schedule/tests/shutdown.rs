@@ -49,7 +49,7 @@ fn s7_s10_a_run_in_progress_finishes_and_is_the_last() {
         }),
     ];
     for (policy, stop) in stops {
-        let builder = ScheduledExecutor::builder().threads(2);
+        let builder = ScheduledExecutor::builder().max_threads(2);
         let rig = Rig::from(builder.periodic_after_shutdown(policy));
         let ((start, started), (hold, held)) = (mpsc::channel(), mpsc::channel::<()>());
         let finish = rig.marker(1);
@@ -70,7 +70,7 @@ fn s7_s10_a_run_in_progress_finishes_and_is_the_last() {
 
 #[test]
 fn s8_periodic_tasks_can_outlive_shutdown_until_the_switch_is_turned() {
-    let builder = ScheduledExecutor::builder().threads(2);
+    let builder = ScheduledExecutor::builder().max_threads(2);
     let rig = Rig::from(builder.periodic_after_shutdown(Run));
     let series = rig.schedule_at_fixed_rate(ms(10), ms(10), rig.marker(1));
     rig.shutdown();

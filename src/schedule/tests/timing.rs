@@ -206,7 +206,11 @@ fn w6_a_periodic_panic_is_always_reported_and_ends_the_series_only_on_request() 
 
 #[test]
 fn p8_idle_workers_retire_but_one_stays_for_a_distant_task() {
-    let rig = Rig::from(ScheduledExecutor::builder().threads(4).keep_alive(ms(10)));
+    let rig = Rig::from(
+        ScheduledExecutor::builder()
+            .max_threads(4)
+            .keep_alive(ms(10)),
+    );
     let retire_down_to = |threads| {
         let start = std::time::Instant::now();
         while rig.stats().threads > threads {
