@@ -12,7 +12,7 @@ pub(crate) fn check_size(setting: &'static str, value: usize) -> Result<(), Sett
 }
 
 /// Why an executor was not built, or a pool's settings were left as they are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SettingsError {
     /// A number of threads is 0, or more than 32,767.

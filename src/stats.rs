@@ -2,7 +2,7 @@
 
 /// A snapshot of a pool's counters. The figures are read one after another, so they are exact only
 /// while the pool is at rest. Those that do not apply to a kind of pool are 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Live worker threads, spares included.
