@@ -31,10 +31,14 @@ use crate::sync::Mutex;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Completions<T> {
-    outstanding: BTreeMap<usize, TaskHandle<T>>,
+    /// Each task's index and handle, by its serial number.
+    outstanding: BTreeMap<usize, (usize, TaskHandle<T>)>,
     inbox: Arc<Mutex<Inbox>>,
     added: usize,
-    /// Tasks below this index have had their chance to be run by the waiter.
+    /// The next serial number. A refused task gives its index back but not this, since its notice may
+    /// still arrive.
+    serial: usize,
+    /// Tasks below this serial number have had their chance to be run by the waiter.
     offered: usize,
 }
 
@@ -46,14 +50,14 @@ struct Inbox {
 
 /// The waker of one task.
 struct Notice {
-    index: usize,
+    serial: usize,
     inbox: Arc<Mutex<Inbox>>,
 }
 
 impl Wake for Notice {
     fn wake(self: Arc<Self>) {
         let mut inbox = self.inbox.lock();
-        inbox.resolved.push_back(self.index);
+        inbox.resolved.push_back(self.serial);
         let waiter = inbox.waiter.take();
         drop(inbox);
         waiter.into_iter().for_each(wake);
@@ -67,14 +71,16 @@ impl<T> Completions<T> {
             outstanding: BTreeMap::new(),
             inbox: Arc::default(),
             added: 0,
+            serial: 0,
             offered: 0,
         }
     }
 
-    /// Submits a task and returns its index.
+    /// Submits a task and returns its index. Unlike submitting it and then calling [`push`](Self::push),
+    /// this keeps the task's place in the order even if it finishes at once.
     ///
     /// # Errors
-    /// If `executor` refuses the task, which then is not part of the set.
+    /// If `executor` refuses the task, which then is not part of the set and uses up no index.
     pub fn submit(
         &mut self,
         executor: &(impl Executor + ?Sized),
@@ -93,24 +99,26 @@ impl<T> Completions<T> {
         task: Task,
         handle: TaskHandle<T>,
     ) -> Result<usize, Rejected> {
-        let index = self.push(handle);
+        let (serial, index) = (self.serial, self.push(handle));
         executor
             .execute_task(task)
             .map(|()| index)
             .inspect_err(|_| {
-                self.outstanding.remove(&index);
+                self.outstanding.remove(&serial);
+                self.added = index;
             })
     }
 
     /// Adds a task and returns its index. If it has resolved already, it counts as doing so now.
     pub fn push(&mut self, handle: TaskHandle<T>) -> usize {
-        let (index, inbox) = (self.added, Arc::clone(&self.inbox));
+        let (index, serial, inbox) = (self.added, self.serial, Arc::clone(&self.inbox));
         self.added += 1;
-        let notice = Waker::from(Arc::new(Notice { index, inbox }));
+        self.serial += 1;
+        let notice = Waker::from(Arc::new(Notice { serial, inbox }));
         if handle.subscribe(&notice) {
             notice.wake();
         }
-        self.outstanding.insert(index, handle);
+        self.outstanding.insert(serial, (index, handle));
         index
     }
 
@@ -132,7 +140,7 @@ impl<T> Completions<T> {
     /// Cancels every outstanding task. Their results are still yielded.
     pub fn cancel_all(&self) {
         // From the back, so that a worker that is freed finds nothing left to start.
-        for handle in self.outstanding.values().rev() {
+        for (_, handle) in self.outstanding.values().rev() {
             handle.cancel();
         }
     }
@@ -151,9 +159,9 @@ impl<T> Completions<T> {
 
     pub(super) fn next_resolved(&mut self) -> Option<(usize, Outcome<T>)> {
         loop {
-            let index = self.inbox.lock().resolved.pop_front()?;
+            let serial = self.inbox.lock().resolved.pop_front()?;
             // A refused task may have resolved before it was taken out.
-            if let Some(mut handle) = self.outstanding.remove(&index) {
+            if let Some((index, mut handle)) = self.outstanding.remove(&serial) {
                 return Some((
                     index,
                     handle
@@ -174,14 +182,14 @@ impl<T> Completions<T> {
     /// Gives a worker of the tasks' own pool something to do, so that it cannot wait for itself. Returns
     /// `false` when all that is left is to block.
     fn assist(&mut self) -> bool {
-        let Some((&index, handle)) = self.outstanding.range(self.offered..).next() else {
+        let Some((&serial, (_, handle))) = self.outstanding.range(self.offered..).next() else {
             let oldest = self.outstanding.values().next();
-            if let Some(home) = oldest.and_then(|handle| handle.ticket().home()) {
+            if let Some(home) = oldest.and_then(|(_, handle)| handle.ticket().home()) {
                 home.help(&|waker| self.has_mail(waker));
             }
             return false;
         };
-        self.offered = index + 1;
+        self.offered = serial + 1;
         let ticket = handle.ticket();
         if let Some(home) = ticket.home().filter(|_| ticket.is_unstarted()) {
             home.joined(&ticket);

@@ -220,3 +220,19 @@ fn w13_a_task_that_is_cancelled_in_the_queue_is_delivered_at_once() {
     ));
     gate.open();
 }
+
+#[test]
+fn a_refused_task_uses_up_no_index_and_does_not_pass_for_the_next() {
+    let (closed, mut set) = (executors::single(), Completions::new());
+    let (pool, gate) = busy(Queue::unbounded(), Rejection::Abort);
+    closed.shutdown();
+    // One resolves before its index is given out again, and one after.
+    drop(set.submit(&closed, || 1).unwrap_err());
+    let late = set.submit(&closed, || 2).unwrap_err();
+    assert_eq!(set.submit(&pool, || 3).unwrap(), 0);
+    late.into_task().run();
+    assert!(set.next_timeout(Duration::ZERO).is_none());
+    gate.open();
+    assert!(matches!(set.next_timeout(PATIENCE), Some((0, Ok(3)))));
+    assert!(set.is_empty());
+}
