@@ -92,9 +92,25 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
 }
 
 /// The error of a [`sleep`] in a task that was asked to stop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Cancelled;
+
+impl Cancelled {
+    /// For a task to return when it finds that it [is cancelled](is_cancelled).
+    ///
+    /// ```
+    /// use forkpool::Cancelled;
+    ///
+    /// fn checkpoint() -> Result<(), Cancelled> {
+    ///     if forkpool::is_cancelled() { Err(Cancelled::new()) } else { Ok(()) }
+    /// }
+    /// assert_eq!(checkpoint(), Ok(()));
+    /// ```
+    pub const fn new() -> Self {
+        Self
+    }
+}
 
 impl fmt::Display for Cancelled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
