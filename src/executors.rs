@@ -96,7 +96,7 @@ pub fn scheduled(threads: usize) -> ScheduledExecutor {
 
 /// An elastic fork-join pool of the [default size](ThreadPoolBuilder::num_threads), one worker for each
 /// CPU. Threads start when there is work, take spawned tasks oldest first, and retire after a minute
-/// without any.
+/// without any. They are named `fp-steal-{index}`.
 ///
 /// # Panics
 /// If a `FORKPOOL_` environment variable is invalid.
@@ -133,6 +133,7 @@ fn elastic() -> ThreadPoolBuilder {
     ThreadPoolBuilder::new()
         .keep_alive(Duration::from_secs(60))
         .spawn_order(SpawnOrder::Fifo)
+        .thread_name(|index| format!("fp-steal-{index}"))
 }
 
 #[track_caller]

@@ -110,8 +110,9 @@ impl ThreadPoolExecutorBuilder {
             return Err(SettingsError::ZeroCapacity);
         }
         let intake = Intake::new(&self.queue, settings);
+        let options = self.options.or_named("fp-exec");
         Ok(ThreadPoolExecutor {
-            dispatcher: Dispatcher::new(self.options, settings.limits(), intake),
+            dispatcher: Dispatcher::new(options, settings.limits(), intake),
             order: self.queue.order,
             rejection: self.rejection,
             grow_before_queueing: self.grow_before_queueing,

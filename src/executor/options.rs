@@ -21,6 +21,13 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// Names the threads `{prefix}-{index}`, unless the user has named them. Linux keeps 15 bytes.
+    pub(crate) fn or_named(mut self, prefix: &'static str) -> Self {
+        self.thread_name
+            .get_or_insert_with(|| Box::new(move |index| Some(format!("{prefix}-{index}"))));
+        self
+    }
+
     pub(super) fn into_config(self, growth: Growth) -> Config {
         let plain = Config::new(MAX_THREADS, growth, Drain::OneByOne);
         Config {
@@ -39,7 +46,8 @@ impl Options {
 /// The setters of a builder that has `options`.
 macro_rules! option_setters {
     () => {
-        /// Names each thread after its index, which is the lowest that no live worker has.
+        /// Names each thread after its index, which is the lowest that no live worker has. The default is
+        /// `fp-exec-{index}` for an executor, and `fp-timer-{index}` for a scheduler.
         pub fn thread_name(
             mut self,
             name: impl Fn(usize) -> String + Send + Sync + 'static,

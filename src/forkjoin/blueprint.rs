@@ -124,7 +124,7 @@ impl Blueprint {
             if index < slots {
                 names.get(index).cloned()
             } else {
-                Some(format!("forkpool-spare-{index}"))
+                Some(format!("fp-spare-{index}"))
             }
         });
         config.stack_size = self.stack_size;

@@ -170,6 +170,8 @@ impl<S> ThreadPoolBuilder<S> {
     }
 
     /// Names each worker's thread by its index. All names are asked for when the pool is built.
+    /// Without it, workers have no name. [Spares](Self::max_spare_threads) do not use it: they are always
+    /// named `fp-spare-{index}`.
     pub fn thread_name<F>(mut self, name: F) -> Self
     where
         F: FnMut(usize) -> String + 'static,

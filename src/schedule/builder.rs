@@ -90,7 +90,7 @@ impl ScheduledExecutorBuilder {
             keep_alive: self.keep_alive.unwrap_or(Duration::MAX),
         };
         let timers = Timers::new(self.delayed, self.periodic);
-        let dispatcher = Dispatcher::new(self.options, limits, timers);
+        let dispatcher = Dispatcher::new(self.options.or_named("fp-timer"), limits, timers);
         Ok(ScheduledExecutor {
             dispatcher,
             detached: false,

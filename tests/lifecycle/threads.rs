@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use forkpool::Executor;
+use forkpool::{Executor, ThreadPoolBuilder, executors};
 
 use crate::common::{
     PATIENCE, Rendezvous, WORKER_COUNTS, await_rest, terminate, throw, wait_until,
@@ -156,4 +156,27 @@ fn j8_idle_means_nothing_queued_and_nothing_running(kind: Kind) {
         (0, 2, 0, 5)
     );
     assert_eq!(pool.run_state(), forkpool::RunState::Running);
+}
+
+#[test]
+fn threads_have_default_names_except_where_rayon_gives_none() {
+    let name = || thread::current().name().map(str::to_owned);
+    let plain = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let pools: [(&dyn Executor, _); 4] = [
+        (&executors::single(), Some("fp-exec-0")),
+        (&executors::scheduled(1), Some("fp-timer-0")),
+        (&executors::work_stealing_with(1), Some("fp-steal-0")),
+        (&plain, None),
+    ];
+    for (pool, expected) in pools {
+        assert_eq!(
+            pool.submit(name).unwrap().join().unwrap().as_deref(),
+            expected
+        );
+    }
+    let spare = plain.install(|| {
+        let task = plain.submit(name).unwrap();
+        forkpool::blocking(|| task.join_timeout(PATIENCE))
+    });
+    assert_eq!(spare.unwrap().unwrap().as_deref(), Some("fp-spare-1"));
 }
