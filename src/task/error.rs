@@ -264,4 +264,11 @@ impl<E: fmt::Display> fmt::Display for InvokeError<E> {
     }
 }
 
-impl<E: fmt::Debug + fmt::Display> Error for InvokeError<E> {}
+impl<E: fmt::Debug + fmt::Display> Error for InvokeError<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Rejected(rejected) => rejected.source(),
+            _ => None,
+        }
+    }
+}

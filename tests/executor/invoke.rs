@@ -1,5 +1,6 @@
 //! `invoke_all`, `invoke_any` and `Completions`.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use forkpool::{
 };
 
 use crate::common::{DropCounter, Gate, PATIENCE, WORKER_COUNTS, throw, watchdog};
+use crate::failing_factory::FailingFactory;
 use crate::{Log, busy, occupy, with_threads};
 
 type Attempt = Box<dyn FnOnce() -> Result<u32, &'static str> + Send>;
@@ -235,4 +237,15 @@ fn a_refused_task_uses_up_no_index_and_does_not_pass_for_the_next() {
     gate.open();
     assert!(matches!(set.next_timeout(PATIENCE), Some((0, Ok(3)))));
     assert!(set.is_empty());
+}
+
+#[test]
+fn a_refusal_in_invoke_any_keeps_its_source() {
+    let builder = with_threads(1).spawn_handler(FailingFactory::after(0).spawner());
+    let error = builder
+        .build()
+        .unwrap()
+        .invoke_any([until_cancelled])
+        .unwrap_err();
+    assert_eq!(error.source().unwrap().to_string(), FailingFactory::ERROR);
 }
