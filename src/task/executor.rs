@@ -1,5 +1,6 @@
 //! What every kind of pool can do.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +36,34 @@ use receiver::Receiver;
 /// }
 /// assert_eq!(length(&executors::cached(), "four")?, 4);
 /// assert_eq!(length(&executors::scheduled(1), "four")?, 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Implementing
+///
+/// Implement only the required methods: `&`, `Box`, `Arc` and `dyn` do not forward an override of the
+/// generic ones. Methods that are added later will have defaults. Build a [`Stats`] from its `default`. A
+/// task that you run with [`Task::run`] is cancelled only by its handle, not by your `shutdown_now`.
+///
+/// ```
+/// use forkpool::{Executor, Rejected, RunState, Stats, Task, executors};
+/// use std::time::Duration;
+///
+/// /// Gives every task the same priority.
+/// struct Prioritized<E>(E, i64);
+///
+/// impl<E: Executor> Executor for Prioritized<E> {
+///     fn execute_task(&self, task: Task) -> Result<(), Rejected> {
+///         self.0.execute_task(task.prioritized(self.1))
+///     }
+///     fn stats(&self) -> Stats { self.0.stats() }
+///     fn run_state(&self) -> RunState { self.0.run_state() }
+///     fn shutdown(&self) { self.0.shutdown() }
+///     fn shutdown_now(&self) -> Vec<Task> { self.0.shutdown_now() }
+///     fn await_termination(&self, timeout: Duration) -> bool { self.0.await_termination(timeout) }
+///     fn await_idle(&self, timeout: Duration) -> bool { self.0.await_idle(timeout) }
+/// }
+/// assert_eq!(Prioritized(executors::single(), -1).submit(|| 42)?.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait Executor: Send + Sync {
@@ -171,6 +200,15 @@ pub trait Executor: Send + Sync {
         Self: Sized,
     {
         invoke::any(self, tasks, Deadline::after(timeout))
+    }
+}
+
+impl fmt::Debug for dyn Executor + '_ {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor")
+            .field("run_state", &self.run_state())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
     }
 }
 

@@ -77,3 +77,10 @@ fn a_library_can_take_any_executor_in_any_way() {
         4
     );
 }
+
+#[test]
+fn a_dyn_executor_can_be_printed() {
+    let pool = executors::single();
+    let borrowing: &dyn Executor = &&pool;
+    assert!(format!("{borrowing:?}").starts_with("Executor { run_state: Running, stats: "));
+}
