@@ -17,6 +17,7 @@ use crate::task::TaskInfo;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
+#[must_use]
 pub struct Queue {
     pub(super) room: Room,
     pub(super) order: Option<Arc<dyn QueueOrder>>,
@@ -66,7 +67,6 @@ impl Queue {
     }
 
     /// The same order, with room for `capacity` tasks.
-    #[must_use]
     pub fn limited_to(self, capacity: usize) -> Self {
         Self {
             room: Room::For(capacity),
@@ -83,10 +83,13 @@ impl Default for Queue {
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Queue")
-            .field("room", &self.room)
-            .field("ranked", &self.order.is_some())
-            .finish()
+        let mut queue = f.debug_struct("Queue");
+        match self.room {
+            Room::HandOff => queue.field("capacity", &format_args!("synchronous")),
+            Room::For(usize::MAX) => queue.field("capacity", &format_args!("unbounded")),
+            Room::For(capacity) => queue.field("capacity", &capacity),
+        };
+        queue.field("ranked", &self.order.is_some()).finish()
     }
 }
 

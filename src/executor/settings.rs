@@ -6,7 +6,7 @@ use crate::settings_error::{SettingsError, check_size};
 use crate::workers::Limits;
 
 /// The size and keep-alive of a [`ThreadPoolExecutor`](crate::ThreadPoolExecutor).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Settings {
     /// Below this many threads, each new task starts one. At most `max_threads`.

@@ -51,7 +51,7 @@ pub struct ScheduledExecutor {
 }
 
 /// What [`shutdown`](Executor::shutdown) does to a kind of scheduled task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AfterShutdown {
     /// They go on, and hold up termination.

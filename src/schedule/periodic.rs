@@ -23,7 +23,7 @@ pub(super) fn later(start: Instant, delay: Duration) -> Instant {
 /// let second = Duration::from_secs(1);
 /// let timing = Periodic::fixed_rate(second, second).missed_runs(MissedRuns::Skip);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Periodic {
     initial_delay: Duration,
@@ -34,14 +34,14 @@ pub struct Periodic {
 }
 
 /// Where a period begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Measured {
     FromDueTime,
     FromEndOfRun,
 }
 
 /// What a fixed-rate series does when a run ends after the next was due.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MissedRuns {
     /// Makes up for every missed run, back to back, as Java does.

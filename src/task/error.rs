@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-use super::{Fate, Task};
+use super::{Fate, Task, TaskInfo};
 use crate::unwind::{self, PanicSink, Payload};
 
 /// Why a task has no value.
@@ -132,7 +132,7 @@ impl From<Failure> for TaskError {
 }
 
 /// Why a pool did not accept a task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RejectReason {
     /// The queue had no room, and the pool had all the threads that it may.
@@ -172,7 +172,7 @@ impl fmt::Display for RejectReason {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Rejected {
-    /// Never locked: the mutex only makes the error `Sync`.
+    /// The mutex only makes the error `Sync`.
     task: Mutex<Task>,
     reason: RejectReason,
     cause: Option<io::Error>,
@@ -205,6 +205,12 @@ impl Rejected {
     /// Why the task was not accepted.
     pub fn reason(&self) -> RejectReason {
         self.reason
+    }
+
+    /// The task's priority and tag.
+    pub fn info(&self) -> TaskInfo {
+        let task = self.task.lock().unwrap_or_else(PoisonError::into_inner);
+        task.info()
     }
 
     /// The task, to run or to submit again.

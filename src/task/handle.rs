@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::future::Future;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -36,7 +37,7 @@ pub struct TaskHandle<T> {
 }
 
 /// What a call of `cancel` achieved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cancellation {
     /// The task was waiting, and will not run. Its closure has been dropped, and its place is free.
@@ -174,6 +175,10 @@ impl<T> Drop for TaskHandle<T> {
     }
 }
 
+// No user code runs while a cell is half changed, so a panic cannot leave it so.
+impl<T> UnwindSafe for TaskHandle<T> {}
+impl<T> RefUnwindSafe for TaskHandle<T> {}
+
 impl<T> fmt::Debug for TaskHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TaskHandle")
@@ -204,6 +209,9 @@ impl Canceller {
         self.0.cancel()
     }
 }
+
+impl UnwindSafe for Canceller {}
+impl RefUnwindSafe for Canceller {}
 
 impl fmt::Debug for Canceller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -47,6 +47,7 @@ pub(crate) use self::wait::{block_on, wake};
 /// assert_eq!(handle.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[must_use = "a task does nothing until it is submitted or run"]
 pub struct Task(Kind);
 
 enum Kind {
@@ -114,7 +115,6 @@ impl Task {
 
     /// Sets the priority, which is 0 by default. The lowest number leaves a
     /// [priority queue](crate::Queue::priority) first. Other queues ignore it.
-    #[must_use]
     pub fn prioritized(self, priority: i64) -> Self {
         let (task, ticket) = self.ticketed();
         ticket.set_info(ticket.info().with_priority(priority));
@@ -123,7 +123,6 @@ impl Task {
 
     /// Attaches a value, such as a name or a request id, for hooks, queue snapshots and queue orders to
     /// [read](TaskInfo::tag). It replaces an earlier tag.
-    #[must_use]
     pub fn tagged(self, tag: impl Any + Send + Sync) -> Self {
         let (task, ticket) = self.ticketed();
         ticket.set_info(ticket.info().with_tag(Arc::new(tag)));

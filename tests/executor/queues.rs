@@ -145,3 +145,14 @@ fn p20_shutdown_now_returns_the_queue_in_order_and_its_tasks_can_run_elsewhere()
     unstarted.into_iter().for_each(Task::run);
     assert_eq!((log.entries(), handle.join().unwrap()), (vec![1, 2, 3], 42));
 }
+
+#[test]
+fn a_queue_prints_its_capacity() {
+    for (queue, fields) in [
+        (Queue::priority(), "capacity: unbounded, ranked: true"),
+        (Queue::synchronous(), "capacity: synchronous, ranked: false"),
+        (Queue::bounded(7), "capacity: 7, ranked: false"),
+    ] {
+        assert_eq!(format!("{queue:?}"), format!("Queue {{ {fields} }}"));
+    }
+}

@@ -137,3 +137,12 @@ fn a_custom_policy_holds_an_opaque_handler_that_can_be_shared() {
     pool.execute(|| {}).unwrap();
     gate.open();
 }
+
+#[test]
+fn a_refusal_shows_the_priority_and_tag_of_its_task() {
+    let pool = with_threads(1).build().unwrap();
+    pool.shutdown();
+    let task = Task::new(|| {}).prioritized(3).tagged("late");
+    let info = pool.execute_task(task).unwrap_err().info();
+    assert_eq!((info.priority(), info.tag()), (3, Some(&"late")));
+}

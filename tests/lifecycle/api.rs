@@ -1,11 +1,18 @@
 //! The calls that users are promised, as they would write them.
 
+use std::cell::Cell;
 use std::error::Error;
+use std::hash::Hash;
+use std::marker::PhantomPinned;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use forkpool::{
-    Executor, Queue, Rejection, TaskError, ThreadPoolBuilder, ThreadPoolExecutor, executors,
+    AfterShutdown, Cancellation, Cancelled, Canceller, Completions, Executor, InvokeError,
+    MissedRuns, Periodic, Queue, RejectReason, Rejection, RejectionHandler, Settings, Task,
+    TaskError, TaskHandle, TaskInfo, ThreadPoolBuilder, ThreadPoolExecutor, executors,
 };
 
 use crate::common::PATIENCE;
@@ -68,7 +75,7 @@ fn a_library_can_take_any_executor_in_any_way() {
         forkpool::ScheduledExecutor,
         forkpool::ThreadPool,
     )>();
-    shareable::<(forkpool::TaskHandle<u32>, forkpool::Rejected, TaskError)>();
+    shareable::<(TaskHandle<u32>, forkpool::Rejected, TaskError)>();
 
     let boxed: Box<dyn Executor> = Box::new(executors::single());
     let shared: Arc<dyn Executor> = Arc::new(executors::work_stealing_with(1));
@@ -83,4 +90,38 @@ fn a_dyn_executor_can_be_printed() {
     let pool = executors::single();
     let borrowing: &dyn Executor = &&pool;
     assert!(format!("{borrowing:?}").starts_with("Executor { run_state: Running, stats: "));
+}
+
+#[test]
+fn types_keep_the_traits_that_users_rely_on() {
+    fn shareable<T: Send + Sync>() {}
+    fn unpin<T: Unpin>() {}
+    fn unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
+    fn key<T: Hash + Eq>() {}
+    shareable::<(
+        Canceller,
+        Completions<u32>,
+        TaskInfo,
+        InvokeError<u32>,
+        RejectionHandler,
+    )>();
+    unpin::<TaskHandle<PhantomPinned>>();
+    unwind_safe::<(TaskHandle<Cell<u32>>, Canceller)>();
+    key::<(Cancellation, Cancelled, RejectReason, Settings)>();
+    key::<(AfterShutdown, MissedRuns, Periodic)>();
+    assert_eq!(const { Cancelled::new() }, Cancelled::default());
+}
+
+#[test]
+fn the_future_of_execute_async_is_send_whatever_the_task_is_made_from() {
+    struct Local(Rc<u32>);
+    impl From<Local> for Task {
+        fn from(local: Local) -> Self {
+            Self::new(|| {}).tagged(*local.0)
+        }
+    }
+    fn send(_: impl Send) {}
+    let pool = executors::single();
+    send(pool.execute_async(|| {}));
+    send(pool.execute_async(Local(Rc::new(1))));
 }
