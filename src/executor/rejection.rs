@@ -18,9 +18,11 @@ pub enum Rejection {
     /// Runs the task on the submitter's thread, which slows the submitter down. The task hooks do not
     /// run, and the task does not count as completed. A panic goes where it would from a worker.
     CallerRuns,
-    /// Drops the task. Its handle yields [`TaskError::Discarded`](crate::TaskError::Discarded).
+    /// Drops the task. The submission still returns `Ok`, and the handle yields
+    /// [`TaskError::Discarded`](crate::TaskError::Discarded).
     Discard,
-    /// Drops the task at the head of the queue to make room. With none there, it is like `Abort`.
+    /// Drops the task at the head of the queue to make room. With none there, it is like `Abort`. In a
+    /// priority queue, the head is the most urgent task.
     DiscardOldest,
     /// Leaves it to a handler. See [`Rejection::custom`].
     Custom(RejectionHandler),

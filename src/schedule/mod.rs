@@ -32,7 +32,8 @@ use crate::workers::Limits;
 /// one-shot task of its own scheduler runs it when it is due.
 ///
 /// Dropping the scheduler cancels periodic tasks and those that are not yet due, and waits for the rest,
-/// except on one of its own threads. [`detach`](Self::detach) does neither.
+/// except on one of its own threads. That overrides both [`AfterShutdown`] settings, even after `shutdown`.
+/// [`detach`](Self::detach) follows them, and does not wait.
 ///
 /// ```
 /// use forkpool::executors;
@@ -176,7 +177,7 @@ impl ScheduledExecutor {
     /// Changes the most threads there may be. Those beyond it leave after their current task.
     ///
     /// # Errors
-    /// If `threads` is not from 1 to 32,767.
+    /// If `threads` is not from 1 to 32,767, or the scheduler was [inherited](SettingsError::Inherited).
     pub fn set_max_threads(&self, threads: usize) -> Result<(), SettingsError> {
         check_size("max_threads", threads)?;
         let pool = &self.dispatcher;
@@ -200,8 +201,8 @@ impl ScheduledExecutor {
         self.change_policy(|timers| timers.periodic = policy);
     }
 
-    /// Shuts the scheduler down and lets go of it without waiting. The tasks that outlive a shutdown run
-    /// in the background, for as long as the process lives.
+    /// Shuts the scheduler down and lets go of it without waiting. The tasks that the [`AfterShutdown`]
+    /// settings keep run in the background, for as long as the process lives.
     pub fn detach(mut self) {
         self.detached = true;
     }

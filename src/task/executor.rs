@@ -28,6 +28,13 @@ use receiver::Receiver;
 /// `Box` or `Arc`. To that end the generic methods spell their receiver `<&Self as Receiver>::Ref`, which
 /// is just `&self`.
 ///
+/// `Ok` from a submission means that the pool or its [`Rejection`](crate::Rejection) policy took the
+/// task. The policy may have dropped it, so that its handle yields [`TaskError::Discarded`], or run it
+/// before the call returned.
+///
+/// Dropping a `ThreadPoolExecutor` or a `ScheduledExecutor` waits for its tasks. Dropping a `ThreadPool`
+/// does not.
+///
 /// ```
 /// use forkpool::{Executor, executors};
 ///
@@ -80,6 +87,9 @@ pub trait Executor: Send + Sync {
     fn run_state(&self) -> RunState;
 
     /// Refuses new tasks from now on, and lets those that were accepted run. It does not wait for them.
+    ///
+    /// A scheduler [cancels periodic tasks](crate::ScheduledExecutorBuilder::periodic_after_shutdown) by
+    /// default. A work-stealing pool still takes work from its own tasks.
     fn shutdown(&self);
 
     /// Refuses new tasks, [asks](crate::is_cancelled) the running ones to stop, and returns those that
@@ -114,7 +124,8 @@ pub trait Executor: Send + Sync {
     /// Runs `f` on the pool, and returns a handle to its result.
     ///
     /// # Errors
-    /// If the pool does not accept the task. The error holds it.
+    /// If the pool does not accept the task. The error holds it, but it has no handle any more. To keep
+    /// one across a retry, use [`Task::with_handle`] and [`execute_task`](Self::execute_task).
     fn submit<T: Send + 'static>(
         self: <&Self as Receiver>::Ref,
         f: impl FnOnce() -> T + Send + 'static,
@@ -149,7 +160,7 @@ pub trait Executor: Send + Sync {
     }
 
     /// Like [`invoke_all`](Self::invoke_all), but cancels the tasks that have not finished after
-    /// `timeout`. With a time-out of zero, none is submitted.
+    /// `timeout`. Those yield [`TaskError::Cancelled`]. With a time-out of zero, none is submitted.
     ///
     /// # Errors
     /// If a task is not accepted. Those before it are cancelled.
