@@ -30,9 +30,11 @@ pub struct Stats {
     pub rescues: u64,
     /// Process-wide memory barriers that were issued to look for such forks.
     pub barriers: u64,
-    /// Live threads that were started to stand in for workers inside `blocking`.
+    /// Live [spare threads](crate::ThreadPoolBuilder::max_spare_threads), which stand in for workers in
+    /// `blocking`, in `TaskHandle::join`, or in an isolated wait for another pool.
     pub spares: usize,
-    /// Calls of `blocking` that went without a spare because the cap was reached.
+    /// Attempts to get a spare that failed because the cap was reached, or the pool has none. An isolated
+    /// waiter tries again, so one wait can count many times.
     pub spares_refused: u64,
 }
 

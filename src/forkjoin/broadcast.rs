@@ -61,7 +61,7 @@ impl fmt::Debug for BroadcastContext<'_> {
 /// returns the results by worker index.
 ///
 /// A worker gets to it when it has run out of local work, or after a long run of it. An elastic pool
-/// starts the threads that it lacks. The spares of [`blocking`](crate::blocking) take no part.
+/// starts the threads that it lacks. [Spares](crate::ThreadPoolBuilder::max_spare_threads) take no part.
 ///
 /// # Panics
 /// If `op` panics on any worker, the first panic goes on once all have ended.

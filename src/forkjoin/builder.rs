@@ -49,7 +49,7 @@ impl ThreadPoolBuilder {
     /// Builds a pool on scoped threads, lends it to `with_pool`, and returns once the threads have ended.
     ///
     /// Each thread calls `wrapper`, which may borrow from the caller and must call
-    /// [`ThreadBuilder::run`]. Such a pool has no spares for [`blocking`](crate::blocking).
+    /// [`ThreadBuilder::run`]. Such a pool has no [spares](Self::max_spare_threads).
     ///
     /// # Errors
     /// As for [`build`](Self::build).
@@ -143,8 +143,12 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// Caps the spare threads that stand in for workers inside [`blocking`](crate::blocking), or that
-    /// wait for another pool inside [`isolate`](crate::isolate). The default is 256.
+    /// Caps the spare threads. The default is 256. A spare stands in for a worker that:
+    ///
+    /// - is inside [`blocking`](crate::blocking);
+    /// - [joins the handle](crate::TaskHandle::join) of a task that runs elsewhere in its pool, or waits for
+    ///   one in `invoke_all`, `invoke_any` or [`Completions`](crate::Completions) without a time-out;
+    /// - waits for another pool inside [`isolate`](crate::isolate).
     pub fn max_spare_threads(mut self, max_spare_threads: usize) -> Self {
         self.blueprint.max_spare_threads = Some(max_spare_threads);
         self
@@ -225,8 +229,8 @@ impl<S> ThreadPoolBuilder<S> {
     }
 
     /// Lets `spawn` create the threads. It is called once for each worker while the pool is built, and must
-    /// see to it that [`ThreadBuilder::run`] is called. Such a pool has no spares for
-    /// [`blocking`](crate::blocking).
+    /// see to it that [`ThreadBuilder::run`] is called. Such a pool has no
+    /// [spares](Self::max_spare_threads).
     ///
     /// ```
     /// let pool = forkpool::ThreadPoolBuilder::new()

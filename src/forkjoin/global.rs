@@ -127,8 +127,10 @@ pub fn current_num_threads() -> usize {
 
 /// This thread's index in its fork-join pool, or `None` if it is not a worker of one.
 ///
-/// No two live threads of a pool share an index. It is below [`current_num_threads`], except on the spare
-/// threads of [`blocking`](crate::blocking).
+/// No two live threads of a pool share an index. It is below [`current_num_threads`], except on
+/// [spare threads](crate::ThreadPoolBuilder::max_spare_threads). They come from
+/// [`blocking`](crate::blocking), from [`TaskHandle::join`](crate::TaskHandle::join) on a worker, and from
+/// an [isolated](crate::isolate) wait for another pool.
 ///
 /// ```
 /// assert_eq!(forkpool::current_thread_index(), None);

@@ -56,7 +56,8 @@ impl<T> TaskHandle<T> {
     /// Waits for the task's result.
     ///
     /// On a worker of the task's own pool, a task that has not started is run right here, so that a task
-    /// can wait for its children however few threads there are.
+    /// can wait for its children however few threads there are. A periodic task never is. A fork-join
+    /// worker that has to wait for a task of its own pool gets a spare, as in [`blocking`](crate::blocking).
     ///
     /// # Errors
     /// If the task panicked, was cancelled, or was dropped without running.
