@@ -22,7 +22,8 @@ impl ThreadPoolExecutor {
     /// maximum leave as soon as they have no task in hand. Idle threads begin a fresh keep-alive wait.
     ///
     /// # Errors
-    /// If the result is not [valid](Settings). Nothing changes then.
+    /// If the result is not [valid](Settings), or the pool is [frozen](SettingsError::Frozen) or
+    /// [inherited](SettingsError::Inherited). Nothing changes then.
     ///
     /// ```
     /// let pool = forkpool::executors::fixed(2);

@@ -48,6 +48,9 @@ impl ThreadPool {
     ///
     /// A worker of another pool goes on working for that pool while it waits, as it does in
     /// [`join`](crate::join).
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn install<OP, R>(&self, op: OP) -> R
     where
         OP: FnOnce() -> R + Send,
@@ -57,6 +60,9 @@ impl ThreadPool {
     }
 
     /// [`join`](crate::join), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
     where
         A: FnOnce() -> RA + Send,
@@ -68,6 +74,9 @@ impl ThreadPool {
     }
 
     /// [`scope`](crate::scope), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn scope<'scope, OP, R>(&self, op: OP) -> R
     where
         OP: FnOnce(&Scope<'scope>) -> R + Send,
@@ -77,6 +86,9 @@ impl ThreadPool {
     }
 
     /// [`scope_fifo`](crate::scope_fifo), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn scope_fifo<'scope, OP, R>(&self, op: OP) -> R
     where
         OP: FnOnce(&ScopeFifo<'scope>) -> R + Send,
@@ -86,6 +98,9 @@ impl ThreadPool {
     }
 
     /// [`in_place_scope`](crate::in_place_scope), with its tasks in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn in_place_scope<'scope, OP, R>(&self, op: OP) -> R
     where
         OP: FnOnce(&Scope<'scope>) -> R,
@@ -94,6 +109,9 @@ impl ThreadPool {
     }
 
     /// [`in_place_scope_fifo`](crate::in_place_scope_fifo), with its tasks in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn in_place_scope_fifo<'scope, OP, R>(&self, op: OP) -> R
     where
         OP: FnOnce(&ScopeFifo<'scope>) -> R,
@@ -102,6 +120,9 @@ impl ThreadPool {
     }
 
     /// [`spawn`](crate::spawn), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn spawn<OP>(&self, op: OP)
     where
         OP: FnOnce() + Send + 'static,
@@ -110,6 +131,9 @@ impl ThreadPool {
     }
 
     /// [`spawn_fifo`](crate::spawn_fifo), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn spawn_fifo<OP>(&self, op: OP)
     where
         OP: FnOnce() + Send + 'static,
@@ -118,6 +142,9 @@ impl ThreadPool {
     }
 
     /// [`broadcast`](crate::broadcast), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn broadcast<OP, R>(&self, op: OP) -> Vec<R>
     where
         OP: Fn(BroadcastContext<'_>) -> R + Sync,
@@ -127,6 +154,9 @@ impl ThreadPool {
     }
 
     /// [`spawn_broadcast`](crate::spawn_broadcast), in this pool.
+    ///
+    /// # Panics
+    /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
     pub fn spawn_broadcast<OP>(&self, op: OP)
     where
         OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
@@ -179,8 +209,8 @@ impl ThreadPool {
     /// Surplus workers stop after their current job, and the others take over what they had queued.
     ///
     /// # Errors
-    /// If the pool is not elastic, or `parallelism` is not from 1 to
-    /// [`current_num_threads`](Self::current_num_threads). Nothing changes then.
+    /// If the pool is not elastic or was [inherited](SettingsError::Inherited), or `parallelism` is not
+    /// from 1 to [`current_num_threads`](Self::current_num_threads). Nothing changes then.
     ///
     /// ```
     /// let pool = forkpool::executors::work_stealing_with(8);

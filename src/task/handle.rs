@@ -61,6 +61,9 @@ impl<T> TaskHandle<T> {
     ///
     /// # Errors
     /// If the task panicked, was cancelled, or was dropped without running.
+    ///
+    /// # Panics
+    /// If the handle has already yielded its result through `poll`.
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() {
             let ticket = self.ticket();
@@ -79,6 +82,9 @@ impl<T> TaskHandle<T> {
     ///
     /// # Errors
     /// The handle, if the time ran out. The task is left as it is.
+    ///
+    /// # Panics
+    /// As for [`join`](Self::join).
     ///
     /// ```
     /// use forkpool::{Executor, executors};
@@ -160,6 +166,8 @@ impl<T> TaskHandle<T> {
 impl<T> Future for TaskHandle<T> {
     type Output = Result<T, TaskError>;
 
+    /// # Panics
+    /// If the handle has already yielded its result.
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let outcome = self.poll_with(context.waker());
         outcome.map_or(Poll::Pending, |outcome| {
