@@ -18,6 +18,9 @@ use crate::workers::MAX_THREADS;
 
 /// A pool of `threads` threads with an unbounded queue. They start as tasks arrive, and stay.
 ///
+/// Its keep-alive is zero, so [`set_core_timeout(true)`](ThreadPoolExecutor::set_core_timeout) fails until
+/// that is raised.
+///
 /// # Panics
 /// If `threads` is 0, or more than 32,767.
 ///
@@ -37,6 +40,9 @@ pub fn fixed(threads: usize) -> ThreadPoolExecutor {
 }
 
 /// One thread that runs its tasks in order, even if some of them panic. Its settings cannot be changed.
+///
+/// The exception is a task that [joins](crate::TaskHandle::join) a queued one, which then runs ahead of
+/// its turn.
 ///
 /// ```
 /// use forkpool::{Executor, executors};

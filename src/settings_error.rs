@@ -31,7 +31,7 @@ pub enum SettingsError {
         /// The maximum that was asked for.
         max_threads: usize,
     },
-    /// `keep_alive` is zero, though every thread may retire.
+    /// `keep_alive` is zero on a scheduler, or on an executor with `core_timeout`.
     ZeroKeepAlive,
     /// The queue's capacity is 0.
     ZeroCapacity,
@@ -67,7 +67,7 @@ impl fmt::Display for SettingsError {
                 )
             }
             Self::ZeroKeepAlive => f.write_str(
-                "keep_alive must not be zero when every thread may retire, as with core_timeout",
+                "keep_alive must not be zero on a scheduler, or on an executor with core_timeout",
             ),
             Self::ZeroCapacity => f.write_str(
                 "the queue's capacity must be at least 1; for none, use Queue::synchronous()",

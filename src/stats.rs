@@ -13,12 +13,15 @@ pub struct Stats {
     pub idle: usize,
     /// The most threads that were ever live at once.
     pub largest: usize,
-    /// Tasks that wait for a worker, or for their time to come.
+    /// Tasks that wait for a worker, or for their time to come. A fork-join pool also counts scoped
+    /// tasks, and the halves of joins that have been published.
     pub queued: usize,
     /// Tasks that ended on a worker, by returning or by panicking. A fork-join pool counts spawned
-    /// and submitted tasks, not the joins and scoped tasks that they consist of.
+    /// and submitted tasks, not the joins and scoped tasks that they consist of. Each run of a periodic
+    /// task counts.
     pub completed: u64,
-    /// Submissions that the pool did not take.
+    /// Submissions that the pool did not take. Every call of the [`Rejection`](crate::Rejection) policy
+    /// counts, even if it returns `Ok`, as `CallerRuns` and `DiscardOldest` do.
     pub rejected: u64,
     /// Panics in tasks and hooks, other than those that `join` or a scope passed to its caller.
     pub panicked: u64,
@@ -48,6 +51,8 @@ pub enum RunState {
     ShuttingDown,
     /// After `shutdown_now`: waits only for the tasks that are running.
     Stopping,
-    /// Every thread has ended, and its thread-local destructors have run.
+    /// Every thread has ended, and its thread-local destructors have run. With
+    /// [`ThreadPoolBuilder::spawn_handler`](crate::ThreadPoolBuilder::spawn_handler) or `build_scoped`, it
+    /// means only that every [`ThreadBuilder::run`](crate::ThreadBuilder::run) has returned.
     Terminated,
 }

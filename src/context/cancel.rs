@@ -57,6 +57,8 @@ pub fn is_cancelled() -> bool {
 
 /// Sleeps for `duration`, or until the running task is [cancelled](is_cancelled).
 ///
+/// A fork-join worker that sleeps gets no spare, unless it does so inside [`blocking`](crate::blocking).
+///
 /// # Errors
 /// [`Cancelled`], if the task was asked to stop before or during the sleep.
 ///

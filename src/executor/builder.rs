@@ -50,6 +50,9 @@ impl ThreadPoolExecutorBuilder {
     }
 
     /// Sets [`Settings::max_threads`]. The default is the core size, and at least 1.
+    ///
+    /// The default queue is never full, so with it a maximum above the core size has no effect unless
+    /// [`grow_before_queueing`](Self::grow_before_queueing) is on.
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.max_threads = Some(threads);
         self

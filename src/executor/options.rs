@@ -111,6 +111,7 @@ macro_rules! option_setters {
         }
 
         /// Runs on the worker after each task, with its panic if it had one, before its handle resolves.
+        /// Only a task that is cancelled while it runs has its handle resolve sooner.
         pub fn after_task(
             mut self,
             hook: impl Fn(&$crate::TaskInfo, Option<&(dyn std::any::Any + Send)>)

@@ -58,7 +58,7 @@ impl Queue {
         Self::ordered_by(TaskInfo::priority)
     }
 
-    /// Unbounded, in an order of your own.
+    /// Unbounded, in an order of your own. A closure must name its argument's type: `|task: &TaskInfo|`.
     pub fn ordered_by(order: impl QueueOrder) -> Self {
         Self {
             order: Some(Arc::new(order)),
@@ -66,7 +66,8 @@ impl Queue {
         }
     }
 
-    /// The same order, with room for `capacity` tasks.
+    /// The same order, with room for `capacity` tasks. It turns [`synchronous`](Self::synchronous) into
+    /// [`bounded`](Self::bounded).
     pub fn limited_to(self, capacity: usize) -> Self {
         Self {
             room: Room::For(capacity),
@@ -110,7 +111,8 @@ impl fmt::Debug for Queue {
 /// ```
 pub trait QueueOrder: Send + Sync + 'static {
     /// The lowest rank leaves first, and equals leave in order of arrival. It is called once for each
-    /// submission, on the submitter's thread, with no lock held.
+    /// submission, on the submitter's thread, with no lock held. It is not called for
+    /// [`execute_first`](crate::ThreadPoolExecutor::execute_first).
     fn rank(&self, task: &TaskInfo) -> i64;
 }
 

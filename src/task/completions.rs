@@ -133,6 +133,7 @@ impl<T> Completions<T> {
     }
 
     /// Like `next`, but also returns `None` if no task resolves within `timeout`.
+    /// [`is_empty`](Self::is_empty) tells the two apart.
     pub fn next_timeout(&mut self, timeout: Duration) -> Option<(usize, Result<T, TaskError>)> {
         self.next_by(Deadline::after(timeout)).map(read)
     }

@@ -48,7 +48,7 @@ fn invalid_settings_are_named() {
         (builder().max_threads(0).build().err(), "max_threads"),
         (
             builder().keep_alive(Duration::ZERO).build().err(),
-            "keep_alive",
+            "keep_alive must not be zero on a scheduler",
         ),
         (
             executors::scheduled(1).set_max_threads(usize::MAX).err(),
