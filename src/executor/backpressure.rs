@@ -121,6 +121,19 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     /// As for `execute_waiting`, and with [`RejectReason::Full`] if the time runs out.
+    ///
+    /// ```
+    /// use forkpool::{Executor, Queue, RejectReason, ThreadPoolExecutor};
+    /// use std::time::Duration;
+    ///
+    /// let pool = ThreadPoolExecutor::builder().core_threads(1).queue(Queue::synchronous()).build()?;
+    /// let busy = pool.submit(|| forkpool::sleep(Duration::MAX))?;
+    /// let rejected = pool.execute_timeout(|| {}, Duration::from_millis(1)).unwrap_err();
+    /// assert_eq!(rejected.reason(), RejectReason::Full);
+    /// busy.cancel();
+    /// pool.execute_timeout(rejected.into_task(), Duration::from_secs(60))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn execute_timeout(
         &self,
         task: impl Into<Task>,
@@ -191,6 +204,18 @@ impl ThreadPoolExecutor {
     ///
     /// # Errors
     /// As for `transfer`, and with [`RejectReason::Full`] if the time runs out.
+    ///
+    /// ```
+    /// use forkpool::{Executor, RejectReason, executors};
+    /// use std::time::Duration;
+    ///
+    /// let pool = executors::single();
+    /// let busy = pool.submit(|| forkpool::sleep(Duration::MAX))?;
+    /// let rejected = pool.transfer_timeout(|| {}, Duration::from_millis(1)).unwrap_err();
+    /// assert_eq!((rejected.reason(), pool.stats().queued), (RejectReason::Full, 0));
+    /// busy.cancel();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn transfer_timeout(
         &self,
         task: impl Into<Task>,

@@ -88,7 +88,7 @@ impl ThreadPoolExecutorBuilder {
         self
     }
 
-    option_setters!();
+    option_setters!(ThreadPoolExecutor);
 
     /// Builds the pool. It has no threads until it has tasks.
     ///

@@ -118,6 +118,18 @@ impl ThreadPoolExecutor {
 
     /// Shuts the pool down and lets go of it without waiting. Its tasks finish in the background, for as
     /// long as the process lives.
+    ///
+    /// ```
+    /// use forkpool::{Executor, executors};
+    ///
+    /// let (pool, (sender, receiver)) = (executors::single(), std::sync::mpsc::channel());
+    /// let echo = pool.submit(move || receiver.recv())?;
+    /// // Dropping the pool here would wait for ever.
+    /// pool.detach();
+    /// sender.send(42)?;
+    /// assert_eq!(echo.join()?, Ok(42));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn detach(mut self) {
         self.detached = true;
     }

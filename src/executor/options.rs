@@ -43,9 +43,9 @@ impl Options {
     }
 }
 
-/// The setters of a builder that has `options`.
+/// The setters of a builder that has `options`. `$pool` is what it builds, for the examples.
 macro_rules! option_setters {
-    () => {
+    ($pool:ident) => {
         /// Names each thread after its index, which is the lowest that no live worker has. The default is
         /// `fp-exec-{index}` for an executor, and `fp-timer-{index}` for a scheduler.
         pub fn thread_name(
@@ -66,6 +66,28 @@ macro_rules! option_setters {
         ///
         /// If `spawn` fails or panics, the pool makes do with the threads that it has and tries again when
         /// it next wants one. With none at all, it refuses tasks.
+        ///
+        /// `spawn` returns the `JoinHandle` so that the pool can join the thread: it counts as terminated only
+        /// once its threads have ended, and their thread-local destructors have run.
+        ///
+        /// ```
+        /// use forkpool::Executor;
+        ///
+        #[doc = concat!("let pool = forkpool::", stringify!($pool), "::builder()")]
+        ///     .spawn_handler(|worker| {
+        ///         let mut thread = std::thread::Builder::new();
+        ///         if let Some(name) = worker.name() {
+        ///             thread = thread.name(name.to_owned());
+        ///         }
+        ///         if let Some(bytes) = worker.stack_size() {
+        ///             thread = thread.stack_size(bytes);
+        ///         }
+        ///         thread.spawn(|| worker.run())
+        ///     })
+        ///     .build()?;
+        /// assert_eq!(pool.submit(|| 42)?.join()?, 42);
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
         pub fn spawn_handler(
             mut self,
             spawn: impl Fn(
@@ -102,6 +124,7 @@ macro_rules! option_setters {
         }
 
         /// Runs on the worker before each task. The task runs even if the hook panics.
+        /// [`after_task`](Self::after_task) has an example.
         pub fn before_task(
             mut self,
             hook: impl Fn(&$crate::TaskInfo) + Send + Sync + 'static,
@@ -112,6 +135,22 @@ macro_rules! option_setters {
 
         /// Runs on the worker after each task, with its panic if it had one, before its handle resolves.
         /// Only a task that is cancelled while it runs has its handle resolve sooner.
+        ///
+        /// ```
+        /// use forkpool::{Executor, Task};
+        ///
+        /// let (before, log) = std::sync::mpsc::channel();
+        /// let after = before.clone();
+        #[doc = concat!("let pool = forkpool::", stringify!($pool), "::builder()")]
+        ///     .before_task(move |task| _ = before.send(format!("start {}", task.priority())))
+        ///     .after_task(move |_, panic| _ = after.send(format!("panicked: {}", panic.is_some())))
+        ///     .build()?;
+        /// let (task, handle) = Task::with_handle(|| {});
+        /// pool.execute_task(task.prioritized(7))?;
+        /// handle.join()?;
+        /// assert!(log.try_iter().eq(["start 7", "panicked: false"]));
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
         pub fn after_task(
             mut self,
             hook: impl Fn(&$crate::TaskInfo, Option<&(dyn std::any::Any + Send)>)

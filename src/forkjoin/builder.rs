@@ -234,7 +234,16 @@ impl<S> ThreadPoolBuilder<S> {
     ///
     /// ```
     /// let pool = forkpool::ThreadPoolBuilder::new()
-    ///     .spawn_handler(|worker| std::thread::Builder::new().spawn(|| worker.run()).map(drop))
+    ///     .spawn_handler(|worker| {
+    ///         let mut thread = std::thread::Builder::new();
+    ///         if let Some(name) = worker.name() {
+    ///             thread = thread.name(name.to_owned());
+    ///         }
+    ///         if let Some(bytes) = worker.stack_size() {
+    ///             thread = thread.stack_size(bytes);
+    ///         }
+    ///         thread.spawn(|| worker.run()).map(drop)
+    ///     })
     ///     .build()?;
     /// assert_eq!(pool.join(|| 1, || 2), (1, 2));
     /// # Ok::<(), forkpool::ThreadPoolBuildError>(())

@@ -69,7 +69,7 @@ impl ScheduledExecutorBuilder {
         self
     }
 
-    option_setters!();
+    option_setters!(ScheduledExecutor);
 
     /// Builds the scheduler. It has no threads until it has tasks.
     ///

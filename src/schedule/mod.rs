@@ -120,6 +120,20 @@ impl ScheduledExecutor {
     ///
     /// # Errors
     /// As for `schedule_periodic`.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let (timer, delay) = (forkpool::executors::scheduled(1), Duration::from_millis(2));
+    /// let (log, runs) = std::sync::mpsc::channel();
+    /// let polling = timer.schedule_with_fixed_delay(Duration::ZERO, delay, move || {
+    ///     _ = log.send(Instant::now());
+    /// })?;
+    /// let (first, second) = (runs.recv()?, runs.recv()?);
+    /// assert!(second - first >= delay);
+    /// polling.cancel();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn schedule_with_fixed_delay(
         &self,
         initial_delay: Duration,
@@ -203,6 +217,16 @@ impl ScheduledExecutor {
 
     /// Shuts the scheduler down and lets go of it without waiting. The tasks that the [`AfterShutdown`]
     /// settings keep run in the background, for as long as the process lives.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let timer = forkpool::executors::scheduled(1);
+    /// let later = timer.schedule(Duration::from_millis(5), || 42)?;
+    /// timer.detach();
+    /// assert_eq!(later.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn detach(mut self) {
         self.detached = true;
     }

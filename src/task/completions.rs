@@ -110,6 +110,18 @@ impl<T> Completions<T> {
     }
 
     /// Adds a task and returns its index. If it has resolved already, it counts as doing so now.
+    ///
+    /// ```
+    /// use forkpool::{Completions, executors};
+    /// use std::time::Duration;
+    ///
+    /// let (timer, mut set) = (executors::scheduled(1), Completions::new());
+    /// set.push(timer.schedule(Duration::from_secs(3600), || "later")?);
+    /// let soon = set.push(timer.schedule(Duration::ZERO, || "soon")?);
+    /// let (index, result) = set.next().unwrap();
+    /// assert_eq!((index, result?), (soon, "soon"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn push(&mut self, handle: TaskHandle<T>) -> usize {
         let (index, serial, inbox) = (self.added, self.serial, Arc::clone(&self.inbox));
         self.added += 1;
@@ -134,6 +146,18 @@ impl<T> Completions<T> {
 
     /// Like `next`, but also returns `None` if no task resolves within `timeout`.
     /// [`is_empty`](Self::is_empty) tells the two apart.
+    ///
+    /// ```
+    /// use forkpool::{Completions, TaskError, executors};
+    /// use std::time::Duration;
+    ///
+    /// let (pool, mut set) = (executors::single(), Completions::new());
+    /// set.submit(&pool, || forkpool::sleep(Duration::MAX))?;
+    /// assert!(set.next_timeout(Duration::from_millis(1)).is_none() && !set.is_empty());
+    /// set.cancel_all();
+    /// assert!(matches!(set.next_timeout(Duration::ZERO), Some((0, Err(TaskError::Cancelled)))));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn next_timeout(&mut self, timeout: Duration) -> Option<(usize, Result<T, TaskError>)> {
         self.next_by(Deadline::after(timeout)).map(read)
     }

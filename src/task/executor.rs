@@ -81,6 +81,8 @@ pub trait Executor: Send + Sync {
     fn execute_task(&self, task: Task) -> Result<(), Rejected>;
 
     /// A snapshot of the pool's counters.
+    ///
+    /// [`await_idle`](Self::await_idle) has an example.
     fn stats(&self) -> Stats;
 
     /// How far the pool is on its way to termination.
@@ -90,6 +92,19 @@ pub trait Executor: Send + Sync {
     ///
     /// A scheduler [cancels periodic tasks](crate::ScheduledExecutorBuilder::periodic_after_shutdown) by
     /// default. A work-stealing pool still takes work from its own tasks.
+    ///
+    /// ```
+    /// use forkpool::{Executor, executors};
+    /// use std::time::Duration;
+    ///
+    /// let pool = executors::fixed(2);
+    /// let accepted = pool.submit(|| 42)?;
+    /// pool.shutdown();
+    /// assert!(pool.execute(|| {}).is_err());
+    /// assert!(pool.await_termination(Duration::from_secs(60)));
+    /// assert_eq!(accepted.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     fn shutdown(&self);
 
     /// Refuses new tasks, [asks](crate::is_cancelled) the running ones to stop, and returns those that
@@ -97,14 +112,45 @@ pub trait Executor: Send + Sync {
     ///
     /// The tasks can be run or submitted elsewhere. Dropping one resolves its handle with
     /// [`TaskError::ShutDown`].
+    ///
+    /// ```
+    /// use forkpool::{Executor, Task, executors};
+    /// use std::time::Duration;
+    ///
+    /// let pool = executors::single();
+    /// let running = pool.submit(|| forkpool::sleep(Duration::MAX))?;
+    /// let queued = pool.submit(|| 42)?;
+    /// let unstarted = pool.shutdown_now();
+    /// assert_eq!(unstarted.len(), 1);
+    /// assert!(running.join()?.is_err());
+    /// unstarted.into_iter().for_each(Task::run);
+    /// assert_eq!(queued.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     fn shutdown_now(&self) -> Vec<Task>;
 
     /// Waits until the pool is [terminated](RunState::Terminated), and says whether it is. It starts no
     /// shutdown. On one of the pool's own threads it returns `false` at once.
+    ///
+    /// [`shutdown`](Self::shutdown) has an example.
     fn await_termination(&self, timeout: Duration) -> bool;
 
     /// Waits until no task is running or ready to run, and says whether that came about in time. On one
     /// of the pool's own threads it returns `false` at once.
+    ///
+    /// ```
+    /// use forkpool::{Executor, executors};
+    /// use std::time::Duration;
+    ///
+    /// let pool = executors::fixed(2);
+    /// for _ in 0..10 {
+    ///     pool.execute(|| {})?;
+    /// }
+    /// assert!(pool.await_idle(Duration::from_secs(60)));
+    /// let stats = pool.stats();
+    /// assert_eq!((stats.completed, stats.queued, stats.active), (10, 0, 0));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     fn await_idle(&self, timeout: Duration) -> bool;
 
     /// Runs `f` on the pool. If it panics, the panic goes to the pool's panic handler.
@@ -164,6 +210,16 @@ pub trait Executor: Send + Sync {
     ///
     /// # Errors
     /// If a task is not accepted. Those before it are cancelled.
+    ///
+    /// ```
+    /// use forkpool::{Executor, TaskError, executors};
+    /// use std::time::Duration;
+    ///
+    /// let endless = || forkpool::sleep(Duration::MAX);
+    /// let results = executors::fixed(2).invoke_all_timeout([endless; 2], Duration::from_millis(5))?;
+    /// assert!(matches!(results[..], [Err(TaskError::Cancelled), Err(TaskError::Cancelled)]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     fn invoke_all_timeout<T: Send + 'static>(
         self: <&Self as Receiver>::Ref,
         tasks: impl IntoIterator<Item: FnOnce() -> T + Send + 'static>,
@@ -202,6 +258,15 @@ pub trait Executor: Send + Sync {
     ///
     /// # Errors
     /// As for `invoke_any`, and if no task succeeds in time.
+    ///
+    /// ```
+    /// use forkpool::{Executor, InvokeError, executors};
+    /// use std::time::Duration;
+    ///
+    /// let endless = || forkpool::sleep(Duration::MAX);
+    /// let first = executors::fixed(2).invoke_any_timeout([endless; 2], Duration::from_millis(5));
+    /// assert!(matches!(first, Err(InvokeError::TimedOut)));
+    /// ```
     fn invoke_any_timeout<T: Send + 'static, E: Send + 'static>(
         self: <&Self as Receiver>::Ref,
         tasks: impl IntoIterator<Item: FnOnce() -> Result<T, E> + Send + 'static>,
