@@ -24,6 +24,7 @@ use crate::workers::MAX_THREADS;
 /// # Panics
 /// If `threads` is 0, or more than 32,767.
 ///
+/// # Examples
 /// ```
 /// use forkpool::{Executor, executors};
 ///
@@ -86,6 +87,7 @@ pub fn cached() -> ThreadPoolExecutor {
 /// # Panics
 /// If `threads` is 0, or more than 32,767.
 ///
+/// # Examples
 /// ```
 /// use std::time::Duration;
 ///
@@ -107,6 +109,7 @@ pub fn scheduled(threads: usize) -> ScheduledExecutor {
 /// # Panics
 /// If a `FORKPOOL_` environment variable is invalid.
 ///
+/// # Examples
 /// ```
 /// use forkpool::{Executor, executors};
 ///
@@ -125,6 +128,7 @@ pub fn work_stealing() -> ThreadPool {
 /// # Panics
 /// If `threads` is 0 or more than 32,767, or `FORKPOOL_PUBLISHING` is invalid.
 ///
+/// # Examples
 /// ```
 /// assert_eq!(forkpool::executors::work_stealing_with(3).current_num_threads(), 3);
 /// ```

@@ -62,6 +62,7 @@ pub fn is_cancelled() -> bool {
 /// # Errors
 /// [`Cancelled`], if the task was asked to stop before or during the sleep.
 ///
+/// # Examples
 /// ```
 /// use forkpool::{Executor, executors};
 /// use std::time::Duration;

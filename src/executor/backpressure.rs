@@ -104,6 +104,7 @@ impl ThreadPoolExecutor {
     /// if it is full and the caller is its last worker that is not waiting in this way, since room would
     /// never come.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Queue, ThreadPoolExecutor};
     ///
@@ -122,6 +123,7 @@ impl ThreadPoolExecutor {
     /// # Errors
     /// As for `execute_waiting`, and with [`RejectReason::Full`] if the time runs out.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, Queue, RejectReason, ThreadPoolExecutor};
     /// use std::time::Duration;
@@ -150,6 +152,7 @@ impl ThreadPoolExecutor {
     /// # Errors
     /// If the pool is shut down, before or during the wait, or cannot start a thread that it needs.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Task, executors};
     ///
@@ -186,6 +189,7 @@ impl ThreadPoolExecutor {
     /// As for [`execute_waiting`](Self::execute_waiting), and if the task is displaced from the queue.
     /// The task has then left the pool.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, executors};
     ///
@@ -205,6 +209,7 @@ impl ThreadPoolExecutor {
     /// # Errors
     /// As for `transfer`, and with [`RejectReason::Full`] if the time runs out.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, RejectReason, executors};
     /// use std::time::Duration;

@@ -89,6 +89,7 @@ impl ThreadPoolExecutor {
     /// # Errors
     /// If the pool does not accept the task. The error holds it.
     ///
+    /// # Examples
     /// ```
     /// forkpool::executors::single().execute_first(|| println!("next, please"))?;
     /// # Ok::<(), forkpool::Rejected>(())

@@ -25,6 +25,7 @@ impl ThreadPoolExecutor {
     /// If the result is not [valid](Settings), or the pool is [frozen](SettingsError::Frozen) or
     /// [inherited](SettingsError::Inherited). Nothing changes then.
     ///
+    /// # Examples
     /// ```
     /// let pool = forkpool::executors::fixed(2);
     /// pool.reconfigure(|settings| {

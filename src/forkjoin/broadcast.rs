@@ -66,6 +66,7 @@ impl fmt::Debug for BroadcastContext<'_> {
 /// # Panics
 /// If `op` panics on any worker, the first panic goes on once all have ended.
 ///
+/// # Examples
 /// ```
 /// let indices = forkpool::broadcast(|context| context.index());
 /// assert!(indices.into_iter().eq(0..forkpool::current_num_threads()));

@@ -54,6 +54,7 @@ impl ThreadPoolBuilder {
     /// # Errors
     /// As for [`build`](Self::build).
     ///
+    /// # Examples
     /// ```
     /// thread_local!(static UNIT: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
     ///
@@ -105,6 +106,7 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// # Errors
     /// If the global pool exists already, and as for [`build`](Self::build).
     ///
+    /// # Examples
     /// ```
     /// forkpool::ThreadPoolBuilder::new().num_threads(3).build_global()?;
     /// assert_eq!(forkpool::current_num_threads(), 3);

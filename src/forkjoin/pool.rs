@@ -27,6 +27,7 @@ use crate::workers::Limits;
 /// [`shutdown`](crate::Executor::shutdown), or in a child that inherited it through `fork()`.
 /// [`execute`](crate::Executor::execute) and [`submit`](crate::Executor::submit) return an error instead.
 ///
+/// # Examples
 /// ```
 /// use forkpool::Executor;
 ///
@@ -212,6 +213,7 @@ impl ThreadPool {
     /// If the pool is not elastic or was [inherited](SettingsError::Inherited), or `parallelism` is not
     /// from 1 to [`current_num_threads`](Self::current_num_threads). Nothing changes then.
     ///
+    /// # Examples
     /// ```
     /// let pool = forkpool::executors::work_stealing_with(8);
     /// pool.set_parallelism(2)?;

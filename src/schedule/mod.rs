@@ -85,6 +85,7 @@ impl ScheduledExecutor {
     /// # Errors
     /// As for [`schedule`](Self::schedule).
     ///
+    /// # Examples
     /// ```
     /// use std::time::{Duration, Instant};
     ///
@@ -121,6 +122,7 @@ impl ScheduledExecutor {
     /// # Errors
     /// As for `schedule_periodic`.
     ///
+    /// # Examples
     /// ```
     /// use std::time::{Duration, Instant};
     ///
@@ -152,6 +154,7 @@ impl ScheduledExecutor {
     /// As for [`schedule`](Self::schedule), and with [`RejectReason::ZeroPeriod`]. The task in that error
     /// runs `f` once.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Periodic, executors};
     /// use std::ops::ControlFlow;

@@ -188,6 +188,7 @@ pub trait Executor: Send + Sync {
     /// # Errors
     /// If a task is not accepted. Those before it are cancelled.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, executors};
     ///
@@ -211,6 +212,7 @@ pub trait Executor: Send + Sync {
     /// # Errors
     /// If a task is not accepted. Those before it are cancelled.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, TaskError, executors};
     /// use std::time::Duration;
@@ -237,6 +239,7 @@ pub trait Executor: Send + Sync {
     /// # Errors
     /// If every task fails, if one is not accepted, or if there are none.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, executors};
     ///
@@ -259,6 +262,7 @@ pub trait Executor: Send + Sync {
     /// # Errors
     /// As for `invoke_any`, and if no task succeeds in time.
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, InvokeError, executors};
     /// use std::time::Duration;

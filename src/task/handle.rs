@@ -86,6 +86,7 @@ impl<T> TaskHandle<T> {
     /// # Panics
     /// As for [`join`](Self::join).
     ///
+    /// # Examples
     /// ```
     /// use forkpool::{Executor, executors};
     /// use std::time::Duration;

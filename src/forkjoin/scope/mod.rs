@@ -50,6 +50,7 @@ unsafe impl Face for ScopeFifo<'_> {}
 /// # Panics
 /// Every spawned task runs. If `op` or any of them panics, the first panic goes on once all have ended.
 ///
+/// # Examples
 /// ```
 /// let mut squares = [0; 8];
 /// forkpool::scope(|scope| {
