@@ -36,8 +36,8 @@ pub struct Stats {
     /// Live [spare threads](crate::ThreadPoolBuilder::max_spare_threads), which stand in for workers in
     /// `blocking`, in `TaskHandle::join`, or in an isolated wait for another pool.
     pub spares: usize,
-    /// Attempts to get a spare that failed because the cap was reached, or the pool has none. An isolated
-    /// waiter tries again, so one wait can count many times.
+    /// Failed attempts to get a spare, as when the cap is reached. An isolated waiter tries again, so one
+    /// wait can count many times.
     pub spares_refused: u64,
 }
 
