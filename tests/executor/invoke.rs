@@ -31,7 +31,7 @@ fn i1_results_come_in_input_order_and_a_failure_stays_in_its_place() {
                 other => assert_eq!(other.unwrap(), n),
             }
         }
-        assert!(pool.invoke_all([|| 1; 0]).unwrap().is_empty());
+        assert!(pool.invoke_all(None::<fn()>).unwrap().is_empty());
     }
 }
 
