@@ -76,7 +76,7 @@ pub(super) enum Ending {
     NotYet,
     /// The work is done, and workers are leaving.
     Closed,
-    /// All have left, and the terminated hook is running.
+    /// All have left, and the termination hook is running.
     LastHook,
     Done,
 }

@@ -23,7 +23,7 @@ impl<S: Source> Workers<S> {
     }
 
     /// Checks whether the pool has become idle or can end. For whoever removes work other than by
-    /// running it. May run the terminated hook.
+    /// running it. May run the termination hook.
     pub(crate) fn reconsider(&self) {
         let source = self.source();
         let mut locked = self.lock();
