@@ -49,6 +49,7 @@ impl FnContext {
 /// Both closures always run. If one panics, the panic goes on once the other has ended. If both do, it
 /// is `a`'s that goes on.
 ///
+/// # Examples
 /// ```
 /// fn sum(values: &[u64]) -> u64 {
 ///     if let [] | [_] = values {
