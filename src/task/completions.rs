@@ -32,7 +32,7 @@ use crate::sync::Mutex;
 /// ```
 pub struct Completions<T> {
     /// Each task's index and handle, by its serial number.
-    outstanding: BTreeMap<usize, (usize, TaskHandle<T>)>,
+    outstanding: BTreeMap<usize, Member<T>>,
     inbox: Arc<Mutex<Inbox>>,
     added: usize,
     /// The next serial number. A refused task gives its index back but not this, since its notice may
@@ -40,6 +40,11 @@ pub struct Completions<T> {
     serial: usize,
     /// Tasks below this serial number have had their chance to be run by the waiter.
     offered: usize,
+}
+
+struct Member<T> {
+    index: usize,
+    handle: TaskHandle<T>,
 }
 
 #[derive(Default)]
@@ -130,7 +135,7 @@ impl<T> Completions<T> {
         if handle.subscribe(&notice) {
             notice.wake();
         }
-        self.outstanding.insert(serial, (index, handle));
+        self.outstanding.insert(serial, Member { index, handle });
         index
     }
 
@@ -165,7 +170,7 @@ impl<T> Completions<T> {
     /// Cancels every outstanding task. Their results are still yielded.
     pub fn cancel_all(&self) {
         // From the back, so that a worker that is freed finds nothing left to start.
-        for (_, handle) in self.outstanding.values().rev() {
+        for Member { handle, .. } in self.outstanding.values().rev() {
             handle.cancel();
         }
     }
@@ -186,7 +191,7 @@ impl<T> Completions<T> {
         loop {
             let serial = self.inbox.lock().resolved.pop_front()?;
             // A refused task may have resolved before it was taken out.
-            if let Some((index, mut handle)) = self.outstanding.remove(&serial) {
+            if let Some(Member { index, mut handle }) = self.outstanding.remove(&serial) {
                 return Some((
                     index,
                     handle
@@ -207,9 +212,10 @@ impl<T> Completions<T> {
     /// Gives a worker of the tasks' own pool something to do, so that it cannot wait for itself. Returns
     /// `false` when all that is left is to block.
     fn assist(&mut self) -> bool {
-        let Some((&serial, (_, handle))) = self.outstanding.range(self.offered..).next() else {
+        let Some((&serial, Member { handle, .. })) = self.outstanding.range(self.offered..).next()
+        else {
             let oldest = self.outstanding.values().next();
-            if let Some(home) = oldest.and_then(|(_, handle)| handle.ticket().home()) {
+            if let Some(home) = oldest.and_then(|oldest| oldest.handle.ticket().home()) {
                 home.help(&|waker| self.has_mail(waker));
             }
             return false;
