@@ -2,17 +2,17 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 /// How many forks lie between this process and the one that built the first pool.
-static FORKS: AtomicUsize = AtomicUsize::new(0);
+static FORKS: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) const INHERITED: &str =
     "the pool was inherited through fork() and has no threads in this process; build a new one";
 
 /// The process that something was made in.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Process(usize);
+pub(crate) struct Process(u32);
 
 impl Process {
     pub(crate) fn current() -> Self {

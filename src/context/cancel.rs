@@ -14,14 +14,24 @@ use crate::sync::{self, Mutex};
 #[derive(Debug, Default)]
 pub(crate) struct Signal {
     raised: AtomicBool,
-    sleepers: Mutex<Vec<Thread>>,
+    /// Boxed, since every task has a signal and few ever sleep.
+    sleepers: Mutex<Option<Box<Sleepers>>>,
 }
+
+#[derive(Debug, Default)]
+struct Sleepers(Vec<Thread>);
 
 impl Signal {
     pub(crate) fn raise(&self) {
         // Pairs with `is_raised`. A sleeper that enlists too late for the loop sees it by the lock.
         self.raised.store(true, Release);
-        self.sleepers.lock().iter().for_each(Thread::unpark);
+        if let Some(sleepers) = &*self.sleepers.lock() {
+            sleepers.0.iter().for_each(Thread::unpark);
+        }
+    }
+
+    fn change_sleepers(&self, change: impl FnOnce(&mut Vec<Thread>)) {
+        change(&mut self.sleepers.lock().get_or_insert_default().0);
     }
 
     #[inline]
@@ -78,13 +88,13 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
     let me = thread::current();
     Context::with_current(|context| {
         for signal in context.signals() {
-            signal.sleepers.lock().push(me.clone());
+            signal.change_sleepers(|sleepers| sleepers.push(me.clone()));
         }
         while !is_cancelled() && !deadline.has_passed() {
             sync::park(deadline.timeout());
         }
         for signal in context.signals() {
-            signal.sleepers.lock().retain(|other| other.id() != me.id());
+            signal.change_sleepers(|sleepers| sleepers.retain(|other| other.id() != me.id()));
         }
     });
     if is_cancelled() {

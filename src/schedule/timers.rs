@@ -53,7 +53,7 @@ fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) 
         .backlog
         .line
         .push(task, (due, End::Back), home);
-    let wake = pool.workers.retime(&mut locked);
+    let wake = pool.workers.retime(pool, &mut locked);
     pool.unlock(locked, wake);
 }
 
@@ -138,7 +138,7 @@ impl Backlog for Timers {
         // A watcher with nothing to watch may sleep on, unless that keeps it from retiring.
         let may_retire = emptied && locked.roster.limits().keep == 0;
         let wake = if may_retire {
-            pool.workers.retime(&mut locked)
+            pool.workers.retime(pool, &mut locked)
         } else {
             Wake::NOBODY
         };

@@ -131,8 +131,8 @@ impl<S: Source> Workers<S> {
     }
 
     /// Follows a change of [`Source::next_due`].
-    pub(crate) fn retime(&self, locked: &mut Locked<'_, S>) -> Wake {
-        match (locked.roster.watch, self.source().next_due(&locked.guarded)) {
+    pub(crate) fn retime(&self, source: &S, locked: &mut Locked<'_, S>) -> Wake {
+        match (locked.roster.watch, source.next_due(&locked.guarded)) {
             (Some(watch), Some(due)) if watch.until <= due => Wake::NOBODY,
             (Some(watch), _) => self.rouse_locked(locked, watch.slot),
             (None, Some(_)) => self.summon(locked),
