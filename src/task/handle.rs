@@ -12,6 +12,7 @@ use super::cell::{Outcome, Promise};
 use super::wait::spin_until;
 use super::{TaskError, Ticket, block_on};
 use crate::clock::Deadline;
+use crate::workers::may_be_worker;
 
 /// The result of a submitted or scheduled task, once there is one.
 ///
@@ -65,7 +66,8 @@ impl<T> TaskHandle<T> {
     /// # Panics
     /// If the handle has already yielded its result through `poll`.
     pub fn join(mut self) -> Result<T, TaskError> {
-        if !self.is_finished() {
+        // Asking for the home takes the cell's lock, just when the worker needs it.
+        if may_be_worker() && !self.is_finished() {
             let ticket = self.ticket();
             if let Some(home) = ticket.home() {
                 if ticket.is_unstarted() {

@@ -58,6 +58,13 @@ per_thread! {
     static EMPLOYER: Cell<*const ()> = Cell::new(ptr::null());
     /// The pool whose thread factory is running on this thread.
     static SPAWNING_FOR: Cell<*const ()> = Cell::new(ptr::null());
+    static WAS_ADOPTED: Cell<bool> = Cell::new(false);
+}
+
+/// `false` if this thread works for no pool.
+#[inline]
+pub(crate) fn may_be_worker() -> bool {
+    !EMPLOYER.with(Cell::get).is_null() || WAS_ADOPTED.with(Cell::get)
 }
 
 impl<S: Source> Workers<S> {
@@ -238,8 +245,9 @@ impl<S: Source> Workers<S> {
         true
     }
 
-    /// Gives `slot` to a thread that works only while it waits. It keeps the slot until `disown`.
+    /// Gives `slot` to this thread, which works only while it waits. It keeps the slot until `disown`.
     pub(crate) fn adopt(&self, slot: usize) {
+        WAS_ADOPTED.with(|adopted| adopted.set(true));
         let mut locked = self.lock();
         locked.roster.adopt(slot);
         self.census.update(&locked.roster);

@@ -36,7 +36,7 @@ use crossbeam_utils::CachePadded;
 
 use self::census::Census;
 pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
-pub(crate) use self::launch::Recruit;
+pub(crate) use self::launch::{Recruit, may_be_worker};
 use self::reaper::Reaper;
 pub(crate) use self::roster::Roster;
 pub(crate) use self::search::{Awaited, Seat};

@@ -86,3 +86,14 @@ fn a_pool_terminates_when_its_adopted_thread_runs_the_last_job() {
         });
     }
 }
+
+#[test]
+fn an_adopted_thread_runs_the_task_that_it_joins() {
+    for mode in MODES {
+        watchdog(move || {
+            let pool = builder(mode, 1).use_current_thread().build().unwrap();
+            let index = pool.submit(current_thread_index).unwrap().join();
+            assert_eq!(index.unwrap(), Some(0));
+        });
+    }
+}
