@@ -31,7 +31,7 @@ use crate::sync::Mutex;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Completions<T> {
-    /// Each task's index and handle, by its serial number.
+    /// By serial number.
     outstanding: BTreeMap<usize, Member<T>>,
     inbox: Arc<Mutex<Inbox>>,
     added: usize,
