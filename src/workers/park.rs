@@ -25,17 +25,16 @@ impl<S: Source> Workers<S> {
             return Woken::As(role);
         }
         let borrowed = matches!(until, Until::Drained);
-        if borrowed && source.has_work(&locked.guarded) {
+        let surplus = locked.roster.is_surplus(slot) && !source.has_promised_work(&locked.guarded);
+        // A surplus worker takes no job, so it must not stay for one.
+        if borrowed && !surplus && source.has_work(&locked.guarded) {
             return Woken::As(role);
         }
         if role == Role::Searcher {
             self.census.remove_searcher();
         }
         // A surplus spare parks instead, since the next `blocking` may want it again.
-        let surplus = locked.roster.is_surplus(slot)
-            && !locked.roster.is_spare(slot)
-            && !source.has_promised_work(&locked.guarded);
-        if borrowed || surplus && until.rest() == Rest::Idle {
+        if borrowed || surplus && !locked.roster.is_spare(slot) && until.rest() == Rest::Idle {
             return self.leave(locked, slot);
         }
         let in_exit_hook = self.enlist(&mut locked, slot, until.rest());

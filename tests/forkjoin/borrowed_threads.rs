@@ -97,3 +97,16 @@ fn an_adopted_thread_runs_the_task_that_it_joins() {
         });
     }
 }
+
+#[test]
+fn a_stand_in_beyond_the_parallelism_leaves_other_work_alone() {
+    in_both_modes(|mode| {
+        let (pool, ran) = (threadless(mode), Gate::new());
+        pool.set_parallelism(1).unwrap();
+        let indices = pool.install(|| {
+            pool.spawn(ran.opener());
+            pool.broadcast(|context| context.index())
+        });
+        assert_eq!((indices, ran.is_open()), (vec![0, 1], true));
+    });
+}
