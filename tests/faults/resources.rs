@@ -115,20 +115,21 @@ fn a_scope_holds_memory_for_a_wave_and_not_for_the_total() {
     }
 }
 
-/// The processor time that the workers have used, which other processes do not add to. Each reads its
-/// own, since the kernel's figure for a thread that is running elsewhere lags.
+/// The processor time that this thread has used, which other processes do not add to.
+fn thread_time() -> Duration {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is a valid place.
+    let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    assert_eq!(status, 0);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Each worker reads its own, since the kernel's figure for a thread that is running elsewhere lags.
 fn processor_time(pool: &ThreadPool) -> Duration {
-    let times = pool.broadcast(|_| {
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
-        // SAFETY: `time` is a valid place.
-        let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-        assert_eq!(status, 0);
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-    });
-    times.into_iter().sum()
+    pool.broadcast(|_| thread_time()).into_iter().sum()
 }
 
 fn chain(
@@ -168,10 +169,26 @@ fn assert_linear(workers: usize, run: fn(&ThreadPool, usize)) {
     }
 }
 
+/// A bare link is so cheap that a whole chain would measure whether its stack fits the cache. So this
+/// compares short chains, at the top and 5,000 links down. If quadratic, they differ 40 times.
 #[test]
 fn a_deep_chain_takes_linear_time() {
-    assert_linear(1, |pool, depth| {
-        pool.install(|| chain(depth, &|| (), &|| (), &|| ()))
+    let cost = |_| {
+        let start = thread_time();
+        chain(250, &|| (), &|| (), &|| ());
+        thread_time() - start
+    };
+    let least_cost = move || (0..7).map(cost).min().unwrap();
+    in_both_modes(move |mode| {
+        let pool = builder(mode, 1).stack_size(256 << 20).build().unwrap();
+        pool.install(|| {
+            let shallow = least_cost();
+            let end = || {
+                let deep = least_cost();
+                assert!(deep < 5 * shallow, "{shallow:?} grew to {deep:?}");
+            };
+            chain(5000, &|| (), &end, &|| ());
+        });
     });
 }
 
