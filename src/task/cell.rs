@@ -185,6 +185,7 @@ impl<B: Body> Erased for Cell<B> {
         if let Runner::Joiner(ticket) = runner {
             withdraw(home, ticket);
         }
+        let process = Process::current();
         let step = host.enter(Some(&self.signal), || {
             host.before(&info);
             let step = body.call(host.clock);
@@ -193,6 +194,11 @@ impl<B: Body> Erased for Cell<B> {
         });
         // The cell still holds the tag, so this is not its last reference.
         drop(info);
+        if !process.is_current() {
+            // The task has forked, and in this child the cell's lock may be held for good.
+            unwind::discard(step);
+            return Ending::Completed;
+        }
         self.conclude(step, host)
     }
 
