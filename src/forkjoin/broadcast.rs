@@ -4,12 +4,13 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::{fmt, iter, panic};
+use std::{fmt, iter, panic, ptr};
 
 use super::global;
 use super::job::Job;
 use super::registry::Registry;
 use super::spawn::Spawned;
+use super::wait::may_run_broadcast;
 use super::worker::Worker;
 use crate::context::ContextRef;
 use crate::sync::Mutex;
@@ -148,5 +149,20 @@ impl Registry {
             };
         }
         (0..self.num_threads).for_each(|index| self.workers.notify_slot(index));
+        self.serve_covered_slots();
+    }
+
+    /// A worker that this thread has set aside cannot come to its mail before the caller has returned.
+    fn serve_covered_slots(&self) {
+        let is_current = |worker: &Worker| {
+            Worker::with_current(|now| now.is_some_and(|now| ptr::eq(now, worker)))
+        };
+        Worker::with_all_in(self, |workers| {
+            for worker in workers.filter(|worker| !is_current(worker)) {
+                while let Some(job) = worker.slot().mailbox.take(may_run_broadcast) {
+                    unwind::forbid(|| worker.as_current(|| job.run(worker)));
+                }
+            }
+        });
     }
 }

@@ -164,7 +164,7 @@ impl Source for Registry {
         Worker::attend(self, slot, |worker| {
             self.root_context().enter(|| {
                 work(worker);
-                worker.run_leftovers();
+                worker.run_leftovers_if_closed();
             });
         });
     }
@@ -192,6 +192,14 @@ impl Source for Registry {
         self.slots
             .get(slot)
             .is_some_and(|slot| slot.mailbox.has_mail())
+    }
+
+    fn find_own(&self, worker: &Worker) -> Option<Job> {
+        worker.slot().mailbox.take(|_| true)
+    }
+
+    fn run_leftovers(&self, worker: &Worker) {
+        worker.run_leftovers();
     }
 
     fn expects_work(&self, (): &()) -> bool {

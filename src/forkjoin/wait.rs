@@ -98,7 +98,7 @@ impl Awaited for Wait<'_> {
 
 /// Whether a waiter that cannot take just any work may run a broadcast. Only this worker can, so it
 /// runs all that somebody waits for, unless `isolate` forbids it.
-fn may_run_broadcast(broadcast: Option<&Context<'_>>) -> bool {
+pub(super) fn may_run_broadcast(broadcast: Option<&Context<'_>>) -> bool {
     broadcast.is_some_and(|broadcast| {
         Context::with_current(|own| match own.region.and_then(Region::isolation) {
             Some(isolation) => broadcast

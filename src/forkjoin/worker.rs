@@ -90,13 +90,26 @@ impl Worker {
         registry: &Registry,
         f: impl FnOnce(Option<&Self>) -> R,
     ) -> R {
+        let is_elsewhere = Self::with_current(|now| now.is_some_and(|now| !now.is_in(registry)));
+        Self::with_all_in(registry, |workers| {
+            f(workers.next().filter(|_| is_elsewhere))
+        })
+    }
+
+    /// Runs `f` with each of this thread's workers in `registry`, innermost first. There are several only
+    /// if it has had to stand in.
+    #[inline]
+    pub(super) fn with_all_in<R>(
+        registry: &Registry,
+        f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R,
+    ) -> R {
         // SAFETY: each is borrowed by an `attend` further up this stack, or owned by `ADOPTED`.
         let follow = |worker: *const Self| unsafe { worker.as_ref() };
-        let mut outwards = iter::successors(follow(INNERMOST.with(Cell::get)), |w| follow(w.outer));
-        let is_elsewhere = Self::with_current(|now| now.is_some_and(|now| !now.is_in(registry)));
-        f(outwards.find(|worker| {
-            is_elsewhere && worker.is_in(registry) && !registry.workers.is_inherited()
-        }))
+        let outwards = iter::successors(follow(INNERMOST.with(Cell::get)), |w| follow(w.outer));
+        f(
+            &mut outwards
+                .filter(|worker| worker.is_in(registry) && !registry.workers.is_inherited()),
+        )
     }
 
     /// Makes the calling thread the worker of `index` while `work` runs, which must not unwind.
@@ -154,9 +167,14 @@ impl Worker {
     }
 
     /// A worker's last act. Once the pool is shut down, no successor may come for what it spawned.
+    pub(super) fn run_leftovers_if_closed(&self) {
+        if self.registry.gate.is_closed() {
+            self.run_leftovers();
+        }
+    }
+
     pub(super) fn run_leftovers(&self) {
-        let gate = &self.registry.gate;
-        while let Some(job) = gate.is_closed().then(|| self.deque().pop()).flatten() {
+        while let Some(job) = self.deque().pop() {
             job.run(self);
         }
     }
@@ -205,7 +223,7 @@ struct Adopted(*mut Worker);
 impl Drop for Adopted {
     fn drop(&mut self) {
         if CURRENT.with(Cell::get) == self.0 {
-            Worker::with_current(|worker| worker.map(Worker::run_leftovers));
+            Worker::with_current(|worker| worker.map(Worker::run_leftovers_if_closed));
             make_current(ptr::null());
         }
         INNERMOST.with(|innermost| innermost.set(ptr::null()));

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{io, mem, ptr};
 
-use super::roster::Status;
 use super::search::{Role, Until};
 use super::{Locked, Seat, Source, ThreadBuilder, ThreadHook, Wake, Workers};
 use crate::sync::{Mutex, per_thread};
@@ -13,7 +12,7 @@ use crate::unwind;
 /// A reserved slot. It must be launched or dismissed.
 #[must_use]
 pub(crate) struct Recruit {
-    slot: usize,
+    pub(super) slot: usize,
     role: Role,
 }
 
@@ -185,7 +184,7 @@ impl<S: Source> Workers<S> {
         })
     }
 
-    fn confirm(&self, slot: usize) {
+    pub(super) fn confirm(&self, slot: usize) {
         let mut locked = self.lock();
         locked.roster.confirm(slot);
         self.census.update(&locked.roster);
@@ -201,12 +200,12 @@ impl<S: Source> Workers<S> {
         locked.roster.leave(recruit.slot);
         locked.roster.vacate(recruit.slot);
         let wake = self.resign(&mut locked, recruit.role);
-        let unstaffed = locked.roster.threads() == 0 && self.needs_worker(&locked);
+        let unstaffed = !locked.roster.is_staffed() && self.needs_worker(&locked);
         drop(locked);
         self.deliver(wake);
         // Whoever found the slot starting has counted on its thread.
         if self.source().has_work_for(recruit.slot) {
-            self.stand_in_at(Some(recruit.slot));
+            self.visit(recruit.slot);
         }
         if unstaffed {
             self.source().unstaffed();
@@ -226,25 +225,6 @@ impl<S: Source> Workers<S> {
         }
     }
 
-    /// Works as one of the pool's workers until there is no work. For when no thread can be had.
-    pub(crate) fn stand_in(&self) {
-        self.stand_in_at(None);
-    }
-
-    /// Returns whether the slot, or any slot, was there to be served.
-    pub(super) fn stand_in_at(&self, slot: Option<usize>) -> bool {
-        let mut locked = self.lock();
-        let slot = slot.or_else(|| locked.roster.next_vacant());
-        let Some(slot) = slot.filter(|&slot| locked.roster.status(slot) == Status::Vacant) else {
-            return false;
-        };
-        let recruit = self.reserve_slot(&mut locked, slot);
-        drop(locked);
-        self.confirm(slot);
-        self.serve(&self.source(), recruit, None, Until::Drained);
-        true
-    }
-
     /// Gives `slot` to this thread, which works only while it waits. It keeps the slot until `disown`.
     pub(crate) fn adopt(&self, slot: usize) {
         WAS_ADOPTED.with(|adopted| adopted.set(true));
@@ -258,8 +238,14 @@ impl<S: Source> Workers<S> {
         self.vacate(slot);
     }
 
-    /// A worker's whole life.
-    fn serve(&self, source: &Arc<S>, recruit: Recruit, first: Option<S::Job>, until: Until<'_>) {
+    /// A worker's whole life. `work` comes between the hooks, and must leave the roster.
+    pub(super) fn serve(
+        &self,
+        source: &Arc<S>,
+        recruit: Recruit,
+        work: impl FnOnce(&S::Local, Role),
+        after_exit: impl FnOnce(&S::Local),
+    ) {
         let Recruit { slot, mut role } = recruit;
         let live = || {
             event!(slot, "worker started");
@@ -271,11 +257,9 @@ impl<S: Source> Workers<S> {
                     self.deliver(wake);
                 }
                 self.run_hook(&self.config.on_start, slot);
-                if let Some(job) = first {
-                    source.run(local, job);
-                }
-                self.work(source, local, &Seat::new(slot), until, role);
+                work(local, role);
                 self.run_hook(&self.config.on_exit, slot);
+                after_exit(local);
             });
             event!(slot, "worker left");
             self.vacate(slot);
@@ -315,7 +299,14 @@ impl<S: Source> Arrival<S> {
         }
         let first = handover.first.take();
         drop(handover);
-        workers.serve(&self.source, recruit, first, Until::Retirement);
+        let (source, seat) = (&*self.source, Seat::new(recruit.slot));
+        let work = |local: &S::Local, role| {
+            if let Some(job) = first {
+                source.run(local, job);
+            }
+            workers.work(source, local, &seat, Until::Retirement, role);
+        };
+        workers.serve(&self.source, recruit, work, |_| ());
     }
 }
 

@@ -26,6 +26,7 @@ mod roster;
 mod roster_tests;
 mod search;
 mod shutdown;
+mod stand_in;
 mod thread_builder;
 mod wake;
 
@@ -75,6 +76,14 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     fn has_work_for(&self, _slot: usize) -> bool {
         false
     }
+
+    /// Takes such a job, and no other.
+    fn find_own(&self, _local: &Self::Local) -> Option<Self::Job> {
+        None
+    }
+
+    /// Runs what a stand-in's exit hook has queued, which would otherwise call for stand-ins without end.
+    fn run_leftovers(&self, _local: &Self::Local) {}
 
     /// Whether a job waits that was accepted because a worker was free. Until it is taken, no worker
     /// counts as surplus.

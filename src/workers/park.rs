@@ -26,15 +26,23 @@ impl<S: Source> Workers<S> {
         }
         let borrowed = matches!(until, Until::Drained);
         let surplus = locked.roster.is_surplus(slot) && !source.has_promised_work(&locked.guarded);
-        // A surplus worker takes no job, so it must not stay for one.
-        if borrowed && !surplus && source.has_work(&locked.guarded) {
+        // A stand-in stays only for work that it will get: a surplus worker takes none, and only the last
+        // searcher makes the costly look.
+        let is_last = || self.census.searchers() <= usize::from(role == Role::Searcher);
+        if borrowed && !surplus && is_last() && source.has_work(&locked.guarded) {
             return Woken::As(role);
         }
         if role == Role::Searcher {
             self.census.remove_searcher();
         }
         // A surplus spare parks instead, since the next `blocking` may want it again.
-        if borrowed || surplus && !locked.roster.is_spare(slot) && until.rest() == Rest::Idle {
+        if borrowed {
+            // It looks again once the slot is vacant. Now, it could end up standing in on top of itself.
+            locked.roster.leave(slot);
+            self.census.update(&locked.roster);
+            return Woken::ToLeave;
+        }
+        if surplus && !locked.roster.is_spare(slot) && until.rest() == Rest::Idle {
             return self.leave(locked, slot);
         }
         let in_exit_hook = self.enlist(&mut locked, slot, until.rest());

@@ -49,6 +49,8 @@ struct Crew {
     live: usize,
     /// Those of them whose thread is still being created.
     starting: usize,
+    /// Those that are there only for their slot's own jobs.
+    visiting: usize,
     /// Those that can be summoned. The newest goes first, so that the others age out.
     parked: Vec<usize>,
 }
@@ -145,6 +147,11 @@ impl Roster {
         self.threads() - self.regular.starting - self.spare.starting
     }
 
+    /// Whether some worker will come to a new job. Spares take none unless a worker is blocked.
+    pub(super) fn is_staffed(&self) -> bool {
+        self.blocked > 0 || self.threads() > self.spare.live
+    }
+
     fn live(&self) -> usize {
         self.regular.live + self.spare.live
     }
@@ -226,8 +233,8 @@ impl Roster {
     }
 
     fn too_many_regulars(&self) -> bool {
-        // A thread that is still starting is no reason to leave: it may never come.
-        self.regular.live - self.regular.starting > self.limits.max
+        // A thread that may never come, or will not stay, is no reason to leave.
+        self.regular.live - self.regular.starting - self.regular.visiting > self.limits.max
     }
 
     pub(super) fn has_surplus(&self) -> bool {
@@ -324,6 +331,18 @@ impl Roster {
         self.places[slot].status = Status::Awake;
         self.crew(slot).starting -= 1;
         self.largest = self.largest.max(self.confirmed());
+    }
+
+    /// `Starting` to `Awake`, for a thread that runs only the slot's own jobs.
+    pub(super) fn begin_visit(&mut self, slot: usize) {
+        self.confirm(slot);
+        self.crew(slot).visiting += 1;
+    }
+
+    /// `Awake` to `Leaving`.
+    pub(super) fn end_visit(&mut self, slot: usize) {
+        self.crew(slot).visiting -= 1;
+        self.leave(slot);
     }
 
     /// Vacant to `Awake`, for a thread that never enters the worker loop.

@@ -43,7 +43,7 @@ impl<S: Source> Workers<S> {
         self.deliver(wake);
     }
 
-    /// Starts a searcher if the pool has no thread at all, for a producer that would rather fail than
+    /// Starts a searcher if the pool has no worker at all, for a producer that would rather fail than
     /// stand in.
     #[inline]
     pub(crate) fn ensure_staffed(&self) -> io::Result<()> {
@@ -51,10 +51,10 @@ impl<S: Source> Workers<S> {
             return Ok(());
         }
         let mut locked = self.lock();
-        let wake = if locked.roster.threads() == 0 {
-            self.summon(&mut locked)
-        } else {
+        let wake = if locked.roster.is_staffed() {
             Wake::NOBODY
+        } else {
+            self.summon(&mut locked)
         };
         drop(locked);
         match wake.0 {
@@ -174,7 +174,7 @@ impl<S: Source> Workers<S> {
             }
             let recruit = self.reserve_slot(&mut locked, slot);
             drop(locked);
-            if self.launch(recruit, None).is_ok() || self.stand_in_at(Some(slot)) {
+            if self.launch(recruit, None).is_ok() || self.visit(slot) {
                 return;
             }
         }

@@ -141,6 +141,43 @@ fn an_elastic_pool_that_cannot_grow_still_finishes_what_is_waited_for() {
 }
 
 #[test]
+fn a_broadcast_costs_a_pool_that_cannot_grow_none_of_its_threads() {
+    for mode in MODES {
+        in_child(|| {
+            let pool = builder(mode, 4).keep_alive(HOUR).build().unwrap();
+            pool.set_parallelism(2).unwrap();
+            assert_staffed(&pool, 2);
+            sandbox::refuse_threads();
+            // Each visit lasts until the other real worker has had its chance to leave.
+            pool.broadcast(|_| std::thread::sleep(Duration::from_millis(5)));
+            assert_staffed(&pool, 2);
+        });
+    }
+}
+
+#[test]
+fn a_spare_that_has_outlived_the_workers_is_not_counted_on() {
+    for mode in MODES {
+        in_child(|| {
+            let builder = builder(mode, 1).keep_alive(Duration::from_millis(1));
+            let (pool, spare) = (builder.build().unwrap(), Gate::new());
+            pool.install(|| {
+                pool.spawn(spare.waiter());
+                blocking(|| spare.await_arrivals(1));
+            });
+            wait_until("only the spare is left", || pool.stats().threads == 1);
+            sandbox::refuse_threads();
+            assert_eq!(pool.install(|| fib(10)), 55);
+            // The worker that retired may have stood in on its way out, and not be gone yet.
+            wait_until("a task is refused", || pool.execute(|| ()).is_err());
+            spare.open();
+            terminate(&pool);
+            assert_eq!(pool.stats().panicked, 0);
+        });
+    }
+}
+
+#[test]
 fn blocking_goes_on_without_its_spare() {
     for mode in MODES {
         in_child(|| {

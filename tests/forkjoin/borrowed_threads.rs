@@ -110,3 +110,53 @@ fn a_stand_in_beyond_the_parallelism_leaves_other_work_alone() {
         assert_eq!((indices, ran.is_open()), (vec![0, 1], true));
     });
 }
+
+#[test]
+fn broadcasts_nest_without_threads() {
+    in_both_modes(|mode| {
+        let pool = threadless(mode);
+        let indices = || pool.broadcast(|context| context.index());
+        assert_eq!(pool.broadcast(|_| indices()), [[0, 1], [0, 1]]);
+        assert_eq!(pool.join(indices, indices), (vec![0, 1], vec![0, 1]));
+    });
+}
+
+#[test]
+fn many_callers_broadcast_at_once_without_threads() {
+    in_both_modes(|mode| {
+        let pool = threadless(mode);
+        let caller = || {
+            for _ in 0..50 {
+                assert_eq!(pool.broadcast(|_| fib(5)), [5, 5]);
+                assert_eq!(pool.broadcast(|_| pool.broadcast(|_| 1)), [[1, 1], [1, 1]]);
+            }
+        };
+        std::thread::scope(|threads| (0..4).for_each(|_| _ = threads.spawn(caller)));
+        terminate(&pool);
+    });
+}
+
+#[test]
+fn an_isolated_broadcast_without_threads_runs_nothing_else() {
+    in_both_modes(|mode| {
+        let (pool, ran) = (threadless(mode), Gate::new());
+        pool.install(|| {
+            pool.spawn(ran.opener());
+            forkpool::isolate(|| pool.broadcast(|_| ()));
+            assert!(!ran.is_open());
+        });
+        assert!(ran.is_open());
+    });
+}
+
+#[test]
+fn a_stand_in_runs_what_its_exit_handler_spawns() {
+    in_both_modes(|mode| {
+        let ran = Gate::new();
+        let open = ran.opener();
+        let builder = builder(mode, 1).keep_alive(HOUR).stack_size(usize::MAX / 4);
+        let builder = builder.exit_handler(move |_| forkpool::spawn(open.clone()));
+        builder.build().unwrap().install(|| ());
+        assert!(ran.is_open());
+    });
+}
