@@ -109,7 +109,8 @@ fn types_keep_the_traits_that_users_rely_on() {
     unwind_safe::<(TaskHandle<Cell<u32>>, Canceller)>();
     key::<(Cancellation, Cancelled, RejectReason, Settings)>();
     key::<(AfterShutdown, MissedRuns, Periodic)>();
-    assert_eq!(const { Cancelled::new() }, Cancelled::default());
+    const CANCELLED: Cancelled = Cancelled::new();
+    assert_eq!(CANCELLED, Cancelled::default());
 }
 
 #[test]
