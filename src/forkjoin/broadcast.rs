@@ -157,8 +157,11 @@ impl Registry {
         let is_current = |worker: &Worker| {
             Worker::with_current(|now| now.is_some_and(|now| ptr::eq(now, worker)))
         };
+        // From another pool, the scope's wait resumes the innermost one.
+        let is_elsewhere = Worker::with_current_in(self, |worker| worker.is_none());
         Worker::with_all_in(self, |workers| {
-            for worker in workers.filter(|worker| !is_current(worker)) {
+            let covered = workers.skip(usize::from(is_elsewhere));
+            for worker in covered.filter(|worker| !is_current(worker)) {
                 while let Some(job) = worker.slot().mailbox.take(may_run_broadcast) {
                     unwind::forbid(|| worker.as_current(|| job.run(worker)));
                 }

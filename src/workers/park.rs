@@ -35,13 +35,13 @@ impl<S: Source> Workers<S> {
         if role == Role::Searcher {
             self.census.remove_searcher();
         }
-        // A surplus spare parks instead, since the next `blocking` may want it again.
         if borrowed {
             // It looks again once the slot is vacant. Now, it could end up standing in on top of itself.
             locked.roster.leave(slot);
             self.census.update(&locked.roster);
             return Woken::ToLeave;
         }
+        // A surplus spare parks instead, since the next `blocking` may want it again.
         if surplus && !locked.roster.is_spare(slot) && until.rest() == Rest::Idle {
             return self.leave(locked, slot);
         }
@@ -59,8 +59,17 @@ impl<S: Source> Workers<S> {
         // As the newest on the stack, this worker usually summons itself.
         let wake = self.look_again(&mut locked);
         if wake.is_needed() && locked.roster.status(slot) != Status::Summoned {
+            // If the start fails, this idle spare may stand in, and nobody may summon it meanwhile.
+            let leaves = wake.starts_thread() && until.rest() == Rest::Idle;
+            if leaves {
+                locked.roster.leave(slot);
+                self.census.update(&locked.roster);
+            }
             drop(locked);
             self.deliver(wake);
+            if leaves {
+                return Woken::ToLeave;
+            }
             locked = self.lock();
         }
         self.sleep(locked, seat, in_exit_hook, Deadline::Never)

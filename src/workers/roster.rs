@@ -149,7 +149,7 @@ impl Roster {
 
     /// Whether some worker will come to a new job. Spares take none unless a worker is blocked.
     pub(super) fn is_staffed(&self) -> bool {
-        self.blocked > 0 || self.threads() > self.spare.live
+        self.threads() > self.spare.live || self.blocked > 0 && self.spare.live > 0
     }
 
     fn live(&self) -> usize {

@@ -13,7 +13,12 @@ impl<S: Source> Workers<S> {
         let (source, seat) = (self.source(), Seat::new(recruit.slot));
         self.confirm(recruit.slot);
         let work = |local: &S::Local, role| self.work(&source, local, &seat, Until::Drained, role);
-        self.serve(&source, recruit, work, |local| source.run_leftovers(local));
+        self.serve(&source, recruit, work, |local| {
+            let is_last = !self.lock().roster.is_staffed();
+            if is_last {
+                source.run_leftovers(local);
+            }
+        });
     }
 
     /// Runs the jobs that only the worker of `slot` can, and says whether the slot was vacant. It takes

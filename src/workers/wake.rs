@@ -25,6 +25,10 @@ impl Wake {
     pub(crate) fn is_needed(&self) -> bool {
         !matches!(self.0, Call::Nobody)
     }
+
+    pub(super) fn starts_thread(&self) -> bool {
+        matches!(self.0, Call::Start(_))
+    }
 }
 
 impl<S: Source> Workers<S> {

@@ -204,3 +204,24 @@ fn a_stack_that_cannot_be_had_is_a_build_error() {
         }
     });
 }
+
+#[test]
+fn a_surplus_stand_in_leaves_its_deque_to_a_real_worker() {
+    for mode in MODES {
+        child_with_big_stacks().run(|| {
+            let (returned, ran) = (Gate::new(), Gate::new());
+            sandbox::leave_room_for(0);
+            let pool = builder(mode, 2).keep_alive(HOUR).build().unwrap();
+            pool.install(|| {
+                sandbox::lift_limit();
+                pool.spawn(returned.waiter());
+                returned.await_arrivals(1);
+                pool.set_parallelism(1).unwrap();
+                pool.spawn(ran.opener());
+            });
+            assert!(!ran.is_open());
+            returned.open();
+            ran.wait();
+        });
+    }
+}

@@ -3,14 +3,20 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use forkpool::{Executor, Publishing, ThreadPool, Yield, current_thread_index, yield_now};
+use forkpool::{
+    Executor, Publishing, ThreadPool, ThreadPoolBuilder, Yield, current_thread_index, yield_now,
+};
 
 use crate::common::*;
 
 /// No thread can have such a stack, so every caller has to stand in.
+fn threadless_builder(mode: Publishing, workers: usize) -> ThreadPoolBuilder {
+    let builder = builder(mode, workers).keep_alive(HOUR);
+    builder.stack_size(usize::MAX / 4)
+}
+
 fn threadless(mode: Publishing) -> ThreadPool {
-    let builder = builder(mode, 2).keep_alive(HOUR);
-    builder.stack_size(usize::MAX / 4).build().unwrap()
+    threadless_builder(mode, 2).build().unwrap()
 }
 
 #[test]
@@ -154,9 +160,41 @@ fn a_stand_in_runs_what_its_exit_handler_spawns() {
     in_both_modes(|mode| {
         let ran = Gate::new();
         let open = ran.opener();
-        let builder = builder(mode, 1).keep_alive(HOUR).stack_size(usize::MAX / 4);
+        let builder = threadless_builder(mode, 1);
         let builder = builder.exit_handler(move |_| forkpool::spawn(open.clone()));
         builder.build().unwrap().install(|| ());
         assert!(ran.is_open());
+    });
+}
+
+#[test]
+fn a_scoped_broadcast_does_not_run_inside_the_call_for_a_worker_that_will_wait() {
+    in_both_modes(|mode| {
+        let (home, away, spawned) = (pool(mode, 1), threadless(mode), Gate::new());
+        let broadcast = || {
+            home.in_place_scope(|scope| {
+                scope.spawn_broadcast(|_, _| assert!(spawned.is_open()));
+                spawned.open();
+            });
+        };
+        home.install(|| away.install(broadcast));
+    });
+}
+
+#[test]
+fn an_exit_handler_that_blocks_is_not_taken_for_a_worker() {
+    in_both_modes(|mode| {
+        let (entered, ran) = (Gate::new(), Gate::new());
+        let (open, wait) = (ran.opener(), ran.waiter());
+        let on_exit = move |_| {
+            if !entered.is_open() {
+                entered.open();
+                forkpool::blocking(|| (forkpool::spawn(open.clone()), wait()));
+            }
+        };
+        let builder = threadless_builder(mode, 2).exit_handler(on_exit);
+        let pool = builder.build().unwrap();
+        pool.install(|| ());
+        assert_eq!((ran.is_open(), pool.stats().panicked), (true, 0));
     });
 }
