@@ -5,6 +5,8 @@ mod common;
 
 #[cfg(target_os = "linux")]
 mod barrier;
+#[cfg(target_os = "linux")]
+mod chains;
 mod closures;
 mod destructors;
 #[cfg(target_os = "linux")]

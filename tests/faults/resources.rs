@@ -1,9 +1,9 @@
-//! Threads, memory and processor time stay in proportion to the work. Each case has its own process.
+//! Threads and memory stay in proportion to the work. Each case has its own process.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use forkpool::{Executor, Publishing, ThreadPool, join};
+use forkpool::{Executor, Publishing};
 
 use crate::common::*;
 use crate::kinds::Kind;
@@ -113,103 +113,4 @@ fn a_scope_holds_memory_for_a_wave_and_not_for_the_total() {
             waves!(pool.scope_fifo, spawn_fifo, 200);
         });
     }
-}
-
-/// The processor time that this thread has used, which other processes do not add to.
-fn thread_time() -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is a valid place.
-    let status = unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    assert_eq!(status, 0);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-}
-
-/// Each worker reads its own, since the kernel's figure for a thread that is running elsewhere lags.
-fn processor_time(pool: &ThreadPool) -> Duration {
-    pool.broadcast(|_| thread_time()).into_iter().sum()
-}
-
-fn chain(
-    depth: usize,
-    link: &(impl Fn() + Sync),
-    end: &(impl Fn() + Sync),
-    b: &(impl Fn() + Sync),
-) {
-    link();
-    match depth {
-        0 => end(),
-        _ => _ = join(|| chain(depth - 1, link, end, b), b),
-    }
-}
-
-/// Twenty times the depth costs 20 times as much if `run` is linear, and 400 times if quadratic.
-fn assert_linear(workers: usize, run: fn(&ThreadPool, usize)) {
-    for mode in MODES {
-        in_child(|| {
-            await_mode(mode);
-            let pool = builder(mode, workers)
-                .stack_size(256 << 20)
-                .build()
-                .unwrap();
-            let cost = |depth| {
-                let start = processor_time(&pool);
-                run(&pool, depth);
-                processor_time(&pool) - start
-            };
-            let least_cost = |depth| (0..7).map(|_| cost(depth)).min().unwrap();
-            let (deep, shallow) = (least_cost(5000), least_cost(250));
-            assert!(
-                deep < 100 * shallow,
-                "{mode:?}: {shallow:?} grew to {deep:?}"
-            );
-        });
-    }
-}
-
-/// A bare link is so cheap that a whole chain would measure whether its stack fits the cache. So this
-/// compares short chains, at the top and 5,000 links down. If quadratic, they differ 40 times.
-#[test]
-fn a_deep_chain_takes_linear_time() {
-    let cost = |_| {
-        let start = thread_time();
-        chain(250, &|| (), &|| (), &|| ());
-        thread_time() - start
-    };
-    let least_cost = move || (0..7).map(cost).min().unwrap();
-    in_both_modes(move |mode| {
-        let pool = builder(mode, 1).stack_size(256 << 20).build().unwrap();
-        pool.install(|| {
-            let shallow = least_cost();
-            let end = || {
-                let deep = least_cost();
-                assert!(deep < 5 * shallow, "{shallow:?} grew to {deep:?}");
-            };
-            chain(5000, &|| (), &end, &|| ());
-        });
-    });
-}
-
-#[test]
-fn a_deep_chain_that_publishes_at_every_link_takes_linear_time() {
-    assert_linear(1, |pool, depth| {
-        pool.install(|| chain(depth, &|| forkpool::spawn(|| ()), &|| (), &|| ()));
-    });
-}
-
-#[test]
-fn rescuing_a_deep_chain_takes_linear_time() {
-    assert_linear(2, |pool, depth| {
-        behind_busy_workers(pool, |others| {
-            let (left, all_ran) = (AtomicUsize::new(depth), Gate::new());
-            let end = || {
-                others.open();
-                all_ran.wait();
-            };
-            let b = || _ = (left.fetch_sub(1, Relaxed) == 1).then(|| all_ran.open());
-            chain(depth, &|| (), &end, &b);
-        });
-    });
 }
