@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use sampling::Budget;
 
 const WORKERS: usize = 2;
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 61;
 
 struct Workload {
     id: &'static str,
