@@ -1,7 +1,6 @@
-//! The two shapes of a queue: in order of arrival, and by rank. Both grow and shrink with their content.
+//! What a queue keeps its tasks in, and the plainest such storage. Each grows and shrinks with its content.
 
-use std::cmp::Ordering;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 use std::mem;
 
 use crate::task::Task;
@@ -94,93 +93,6 @@ impl Storage for Fifo {
     }
 }
 
-fn is_sparse(len: usize, capacity: usize) -> bool {
+pub(super) fn is_sparse(len: usize, capacity: usize) -> bool {
     capacity > 64 && len < capacity / 4
-}
-
-/// The lowest rank leaves first. Among equals, a task joins the end that it was pushed to.
-pub(crate) struct Ranked<R> {
-    heap: BinaryHeap<Entry<R>>,
-    pushes: i64,
-}
-
-struct Entry<R> {
-    rank: R,
-    turn: i64,
-    task: Task,
-}
-
-impl<R: Ord> Ord for Entry<R> {
-    /// Reversed, since the heap yields its greatest entry.
-    fn cmp(&self, other: &Self) -> Ordering {
-        (&other.rank, other.turn).cmp(&(&self.rank, self.turn))
-    }
-}
-
-impl<R: Ord> PartialOrd for Entry<R> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<R: Ord> PartialEq for Entry<R> {
-    fn eq(&self, other: &Self) -> bool {
-        self.turn == other.turn
-    }
-}
-
-impl<R: Ord> Eq for Entry<R> {}
-
-impl<R: Ord> Ranked<R> {
-    pub(crate) fn new() -> Self {
-        let heap = BinaryHeap::new();
-        Self { heap, pushes: 0 }
-    }
-
-    pub(crate) fn first(&self) -> Option<(&R, &Task)> {
-        self.heap.peek().map(|entry| (&entry.rank, &entry.task))
-    }
-
-    pub(super) fn sorted(&self) -> impl Iterator<Item = &Task> {
-        let mut entries = Vec::from_iter(&self.heap);
-        entries.sort_unstable();
-        entries.into_iter().rev().map(|entry| &entry.task)
-    }
-}
-
-impl<R: Ord> Storage for Ranked<R> {
-    type Place = (R, End);
-
-    fn push(&mut self, task: Task, (rank, end): (R, End)) {
-        self.pushes += 1;
-        let turn = match end {
-            End::Front => -self.pushes,
-            End::Back => self.pushes,
-        };
-        self.heap.push(Entry { rank, turn, task });
-    }
-
-    fn pop(&mut self) -> Option<Task> {
-        let entry = self.heap.pop()?;
-        if is_sparse(self.heap.len(), self.heap.capacity()) {
-            self.heap.shrink_to(2 * self.heap.len());
-        }
-        Some(entry.task)
-    }
-
-    fn extract(&mut self, mut chosen: impl FnMut(&Task) -> bool) -> Vec<Task> {
-        let mut extracted = Vec::new();
-        let entries = mem::take(&mut self.heap).into_vec().into_iter();
-        let mut kept = Vec::from_iter(entries.filter_map(|entry| {
-            if chosen(&entry.task) {
-                extracted.push(entry.task);
-                None
-            } else {
-                Some(entry)
-            }
-        }));
-        kept.shrink_to(2 * kept.len());
-        self.heap = kept.into();
-        extracted
-    }
 }

@@ -108,7 +108,7 @@ impl Backlog for Timers {
         self.line
             .storage()
             .first()
-            .map_or(Ready::Never, |(&due, _)| Ready::At(due))
+            .map_or(Ready::Never, |(due, _)| Ready::At(due))
     }
 
     fn take(&mut self, clock: &Clock) -> Option<Task> {
@@ -116,7 +116,7 @@ impl Backlog for Timers {
         self.line.pop_while(|timers| {
             timers
                 .first()
-                .is_some_and(|(&due, task)| due <= now || is_tombstone(task))
+                .is_some_and(|(due, task)| due <= now || is_tombstone(task))
         })
     }
 
