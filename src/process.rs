@@ -15,6 +15,7 @@ pub(crate) const INHERITED: &str =
 pub(crate) struct Process(u32);
 
 impl Process {
+    #[inline]
     pub(crate) fn current() -> Self {
         extern "C" fn count_fork() {
             FORKS.fetch_add(1, Relaxed);
@@ -46,6 +47,7 @@ impl ForkHook {
         Self { run, registered }
     }
 
+    #[inline]
     pub(crate) fn register(&self) {
         if !self.registered.load(Relaxed) {
             self.registered.store(run_in_children(self.run), Relaxed);

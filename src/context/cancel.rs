@@ -10,39 +10,44 @@ use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::sync::thread::{self, Thread};
 use crate::sync::{self, Mutex};
 
-/// A request to stop, which stays once it is made.
+/// What can be asked to stop: a task, or a whole pool. The request stays once it is made.
+pub(crate) trait Stoppable: Sync {
+    fn is_raised(&self) -> bool;
+
+    /// Changes which threads the request unparks. One that is added too late for that sees the request.
+    fn change_sleepers(&self, change: &dyn Fn(&mut Vec<Thread>));
+}
+
+/// A pool's request to stop.
 #[derive(Debug, Default)]
 pub(crate) struct Signal {
     raised: AtomicBool,
-    /// Boxed, since every task has a signal and few ever sleep.
-    sleepers: Mutex<Option<Box<Sleepers>>>,
+    sleepers: Mutex<Vec<Thread>>,
 }
-
-#[derive(Debug, Default)]
-struct Sleepers(Vec<Thread>);
 
 impl Signal {
     pub(crate) fn raise(&self) {
         // Pairs with `is_raised`. A sleeper that enlists too late for the loop sees it by the lock.
         self.raised.store(true, Release);
-        if let Some(sleepers) = &*self.sleepers.lock() {
-            sleepers.0.iter().for_each(Thread::unpark);
-        }
+        self.sleepers.lock().iter().for_each(Thread::unpark);
     }
+}
 
-    fn change_sleepers(&self, change: impl FnOnce(&mut Vec<Thread>)) {
-        change(&mut self.sleepers.lock().get_or_insert_default().0);
-    }
-
+impl Stoppable for Signal {
     #[inline]
-    pub(crate) fn is_raised(&self) -> bool {
+    fn is_raised(&self) -> bool {
         self.raised.load(Acquire)
+    }
+
+    fn change_sleepers(&self, change: &dyn Fn(&mut Vec<Thread>)) {
+        change(&mut self.sleepers.lock());
     }
 }
 
 impl Context<'_> {
-    fn signals(&self) -> impl Iterator<Item = &Signal> {
-        self.task.into_iter().chain(self.pool)
+    #[inline]
+    fn signals(&self) -> impl Iterator<Item = &dyn Stoppable> {
+        self.task.into_iter().chain(self.pool.map(|pool| pool as _))
     }
 }
 
@@ -50,7 +55,7 @@ impl Context<'_> {
 ///
 /// The halves of a `join`, scoped tasks and `install`ed closures get the answer of the task that
 /// started them, on whichever thread they run. A `spawn`ed or submitted task is a task of its own.
-/// Outside any task the answer is `false`. A call costs a few loads.
+/// Outside any task the answer is `false`. A call takes no lock, and is cheap enough for an inner loop.
 ///
 /// ```
 /// use forkpool::{Executor, executors};
@@ -62,7 +67,7 @@ impl Context<'_> {
 /// ```
 #[inline]
 pub fn is_cancelled() -> bool {
-    Context::with_current(|context| context.signals().any(Signal::is_raised))
+    Context::with_current(|context| context.signals().any(Stoppable::is_raised))
 }
 
 /// Sleeps for `duration`, or until the running task is [cancelled](is_cancelled).
@@ -88,13 +93,13 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
     let me = thread::current();
     Context::with_current(|context| {
         for signal in context.signals() {
-            signal.change_sleepers(|sleepers| sleepers.push(me.clone()));
+            signal.change_sleepers(&|sleepers| sleepers.push(me.clone()));
         }
         while !is_cancelled() && !deadline.has_passed() {
             sync::park(deadline.timeout());
         }
         for signal in context.signals() {
-            signal.change_sleepers(|sleepers| sleepers.retain(|other| other.id() != me.id()));
+            signal.change_sleepers(&|sleepers| sleepers.retain(|other| other.id() != me.id()));
         }
     });
     if is_cancelled() {

@@ -11,8 +11,8 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{iter, ptr};
 
-pub(crate) use cancel::Signal;
 pub use cancel::{Cancelled, is_cancelled, sleep};
+pub(crate) use cancel::{Signal, Stoppable};
 
 use crate::sync::per_thread;
 
@@ -94,7 +94,7 @@ impl Region<'_> {
 pub(crate) struct Context<'a> {
     pub(crate) region: Option<&'a Region<'a>>,
     /// Raised by the running task's handle.
-    pub(crate) task: Option<&'a Signal>,
+    pub(crate) task: Option<&'a dyn Stoppable>,
     /// Raised by `shutdown_now` on the running task's pool.
     pub(crate) pool: Option<&'a Signal>,
 }
@@ -124,7 +124,7 @@ impl Context<'_> {
     /// Like `enter`, but free if the thread's context already says the same.
     #[inline]
     pub(crate) fn adopt<R>(&self, f: impl FnOnce() -> R) -> R {
-        fn same<A, B>(a: Option<&A>, b: Option<&B>) -> bool {
+        fn same<A: ?Sized, B: ?Sized>(a: Option<&A>, b: Option<&B>) -> bool {
             a.map_or(0, |a| ptr::from_ref(a).addr()) == b.map_or(0, |b| ptr::from_ref(b).addr())
         }
         let same = Context::with_current(|now| {

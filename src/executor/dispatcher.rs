@@ -11,9 +11,9 @@ use crossbeam_utils::CachePadded;
 
 use super::backoff::Backoff;
 use super::options::Options;
-use crate::clock::{Clock, Deadline};
+use crate::clock::{Deadline, Epoch, Moment};
 use crate::stats::{RunState, Stats};
-use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::AtomicI64;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{self, Fate, Home, Hooks, Host, Ran, Task, Ticket};
 use crate::unwind;
@@ -23,7 +23,7 @@ use crate::workers::{Growth, Limits, Locked, Shared, Source, Wake, Workers};
 #[derive(Clone, Copy)]
 pub(crate) enum Ready {
     Now,
-    At(Instant),
+    At(Moment),
     Never,
 }
 
@@ -34,7 +34,7 @@ pub(crate) trait Backlog: Sized + Send + 'static {
 
     fn len(&self) -> usize;
     fn ready(&self) -> Ready;
-    fn take(&mut self, clock: &Clock) -> Option<Task>;
+    fn take(&mut self, now: impl Fn() -> Moment) -> Option<Task>;
     /// Every task that no worker has been promised, in order.
     fn drain(&mut self) -> Vec<Task>;
     /// Takes back a task that was accepted, and lost its thread.
@@ -80,17 +80,17 @@ pub(crate) struct Ledger<B> {
 
 pub(crate) struct Dispatcher<B: Backlog> {
     pub(crate) workers: Workers<Self>,
-    /// [`Backlog::ready`], in nanoseconds from `epoch`, so that searchers can poll without the lock. It
-    /// is only a hint: a worker looks under the lock before it sleeps.
-    ready_at: CachePadded<AtomicU64>,
-    epoch: Instant,
+    /// [`Backlog::ready`], so that searchers can poll without the lock. It is only a hint: a worker looks
+    /// under the lock before it sleeps.
+    ready_at: CachePadded<AtomicI64>,
+    pub(crate) epoch: Epoch,
     rejected: Counter,
     hooks: Hooks,
     on_terminated: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
-const NOW: u64 = 0;
-const NEVER: u64 = u64::MAX;
+const NOW: i64 = i64::MIN;
+const NEVER: i64 = i64::MAX;
 
 /// What each worker keeps for itself.
 #[derive(Default)]
@@ -120,8 +120,8 @@ impl<B: Backlog> Dispatcher<B> {
             completed: 0,
         };
         Arc::new_cyclic(|pool| Self {
-            ready_at: CachePadded::new(AtomicU64::new(NEVER)),
-            epoch: config.clock.now(),
+            ready_at: CachePadded::new(AtomicI64::new(NEVER)),
+            epoch: Epoch(config.clock.now()),
             workers: Workers::new(pool.clone(), config, limits, ledger),
             rejected: Counter::new(0),
             hooks,
@@ -129,9 +129,8 @@ impl<B: Backlog> Dispatcher<B> {
         })
     }
 
-    fn nanos(&self, time: Instant) -> u64 {
-        let nanos = time.saturating_duration_since(self.epoch).as_nanos();
-        nanos.min(u128::from(NEVER - 1)) as u64
+    fn now(&self) -> Moment {
+        self.epoch.moment(self.workers.clock().now())
     }
 
     /// The way out of the lock for whoever changed the ledger or the limits.
@@ -139,7 +138,7 @@ impl<B: Backlog> Dispatcher<B> {
     pub(crate) fn unlock(&self, locked: Locked<'_, Self>, wake: Wake) {
         let ready_at = match locked.guarded.backlog.ready() {
             Ready::Now => NOW,
-            Ready::At(due) => self.nanos(due),
+            Ready::At(due) => due.0,
             Ready::Never => NEVER,
         };
         if self.ready_at.load(Relaxed) != ready_at {
@@ -240,7 +239,7 @@ impl<B: Backlog> Dispatcher<B> {
         match self.ready_at.load(Relaxed) {
             NOW => true,
             NEVER => false,
-            due => due <= self.nanos(self.workers.clock().now()),
+            due => Moment(due) <= self.now(),
         }
     }
 }
@@ -273,7 +272,7 @@ impl<B: Backlog> Source for Dispatcher<B> {
             return None;
         }
         let mut locked = self.settle(desk);
-        let task = locked.guarded.backlog.take(self.workers.clock());
+        let task = locked.guarded.backlog.take(|| self.now());
         locked.guarded.active += usize::from(task.is_some());
         self.unlock(locked, Wake::NOBODY);
         task
@@ -300,7 +299,7 @@ impl<B: Backlog> Source for Dispatcher<B> {
     fn has_work(&self, ledger: &Ledger<B>) -> bool {
         match ledger.backlog.ready() {
             Ready::Now => true,
-            Ready::At(due) => due <= self.workers.clock().now(),
+            Ready::At(due) => due <= self.now(),
             Ready::Never => false,
         }
     }
@@ -315,7 +314,7 @@ impl<B: Backlog> Source for Dispatcher<B> {
 
     fn next_due(&self, ledger: &Ledger<B>) -> Option<Instant> {
         match ledger.backlog.ready() {
-            Ready::At(due) => Some(due),
+            Ready::At(due) => Some(self.epoch.instant(due)),
             Ready::Now | Ready::Never => None,
         }
     }

@@ -10,7 +10,7 @@ use super::line::{Line, is_tombstone};
 use super::queue::{Queue, Room};
 use super::ranked::Ranked;
 use super::storage::{End, Fifo, Storage};
-use crate::clock::Clock;
+use crate::clock::Moment;
 use crate::stats::RunState;
 use crate::task::{Fate, RejectReason, Task, TaskInfo, Ticket};
 use crate::workers::{Growth, Shared, Wake};
@@ -175,7 +175,7 @@ impl Backlog for Intake {
     }
 
     #[inline(always)]
-    fn take(&mut self, _: &Clock) -> Option<Task> {
+    fn take(&mut self, _: impl Fn() -> Moment) -> Option<Task> {
         if self.promised.is_empty() {
             self.line.pop()
         } else {

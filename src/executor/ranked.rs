@@ -1,8 +1,8 @@
 //! Tasks by rank, for priority queues and timers.
 //!
-//! One large heap would miss the cache at nearly every level of a pop, under the pool's lock. So only
-//! the latest tasks are in a heap. When that is full it is set aside as a **batch**, and the batches are
-//! merged as tasks leave. A batch is sorted only when its first task leaves, since most time-outs are
+//! One large heap would miss the cache at nearly every level of a pop, under the pool's lock. So tasks
+//! are appended to an open **batch**, until it is full or its first task is to leave, and only the closed
+//! batches are in a heap. A batch is sorted when its first task leaves, and no sooner: most time-outs are
 //! cancelled before that.
 
 use std::cmp::Ordering;
@@ -18,9 +18,9 @@ const BATCH: usize = 1024;
 
 /// The lowest rank leaves first. Among equals, a task joins the end that it was pushed to.
 pub(crate) struct Ranked<R> {
-    latest: BinaryHeap<Keyed<R, Task>>,
+    open: Batch<R>,
     /// None is empty, and each has the key of its first task.
-    batches: BinaryHeap<Keyed<R, Batch<R>>>,
+    closed: BinaryHeap<Keyed<R, Batch<R>>>,
     pushes: i64,
 }
 
@@ -62,7 +62,30 @@ struct Batch<R> {
     is_sorted: bool,
 }
 
-impl<R: Ord> Batch<R> {
+impl<R: Ord + Copy> Batch<R> {
+    fn with_capacity(capacity: usize) -> Self {
+        let (entries, is_sorted) = (Vec::with_capacity(capacity), false);
+        Self { entries, is_sorted }
+    }
+
+    #[inline]
+    fn first(&self) -> Option<&Keyed<R, Task>> {
+        self.entries.last()
+    }
+
+    /// Only before the first `pop`.
+    #[inline]
+    fn push(&mut self, mut entry: Keyed<R, Task>) {
+        if let Some(first) = self
+            .entries
+            .last_mut()
+            .filter(|first| first.key < entry.key)
+        {
+            mem::swap(first, &mut entry);
+        }
+        self.entries.push(entry);
+    }
+
     fn pop(&mut self) -> Option<Task> {
         let first = self.entries.pop()?;
         if !mem::replace(&mut self.is_sorted, true) {
@@ -79,70 +102,63 @@ impl<R: Ord> Batch<R> {
 impl<R: Ord + Copy> Ranked<R> {
     pub(crate) fn new() -> Self {
         Self {
-            latest: BinaryHeap::new(),
-            batches: BinaryHeap::new(),
+            open: Batch::with_capacity(0),
+            closed: BinaryHeap::new(),
             pushes: 0,
         }
     }
 
     #[inline]
     pub(crate) fn first(&self) -> Option<(R, &Task)> {
-        let first = if self.is_first_in_a_batch() {
-            self.batches.peek()?.item.entries.last()?
+        let first = if self.is_open_first() {
+            self.open.first()?
         } else {
-            self.latest.peek()?
+            self.closed.peek()?.item.first()?
         };
         Some((first.key.rank, &first.item))
     }
 
     pub(super) fn sorted(&self) -> impl Iterator<Item = &Task> {
-        let batched = self.batches.iter().flat_map(|batch| &batch.item.entries);
-        let mut entries = Vec::from_iter(batched.chain(&self.latest));
+        let closed = self.closed.iter().flat_map(|batch| &batch.item.entries);
+        let mut entries = Vec::from_iter(closed.chain(&self.open.entries));
         entries.sort_unstable();
         entries.into_iter().rev().map(|entry| &entry.item)
     }
 
     #[inline]
-    fn is_first_in_a_batch(&self) -> bool {
-        let goes_first = |key| self.latest.peek().is_none_or(|latest| key < latest.key);
-        self.batches
-            .peek()
-            .is_some_and(|batch| goes_first(batch.key))
+    fn is_open_first(&self) -> bool {
+        let goes_first = |key| self.closed.peek().is_none_or(|closed| key < closed.key);
+        self.open.first().is_some_and(|open| goes_first(open.key))
     }
 
     #[inline]
     fn insert(&mut self, entry: Keyed<R, Task>) {
-        if self.latest.len() == BATCH {
-            self.set_latest_aside();
+        if self.open.entries.len() == BATCH {
+            self.replace_open(Batch::with_capacity(BATCH));
         }
-        self.latest.push(entry);
+        self.open.push(entry);
     }
 
     #[cold]
-    fn set_latest_aside(&mut self) {
-        let mut latest = mem::replace(&mut self.latest, BinaryHeap::with_capacity(BATCH));
-        let Some(first) = latest.pop() else { return };
-        let (key, mut entries) = (first.key, latest.into_vec());
-        entries.push(first);
-        let is_sorted = false;
-        let item = Batch { entries, is_sorted };
-        self.batches.push(Keyed { key, item });
+    fn replace_open(&mut self, next: Batch<R>) {
+        let item = mem::replace(&mut self.open, next);
+        if let Some(&Keyed { key, .. }) = item.first() {
+            self.closed.push(Keyed { key, item });
+        }
     }
 
-    fn pop_batched(&mut self) -> Option<Task> {
-        let mut batch = self.batches.peek_mut()?;
+    fn pop_closed(&mut self) -> Option<Task> {
+        let mut batch = self.closed.peek_mut()?;
         let task = batch.item.pop();
-        match batch.item.entries.last() {
-            Some(next) => batch.key = next.key,
-            None => drop(PeekMut::pop(batch)),
+        if let Some(next) = batch.item.first() {
+            batch.key = next.key;
+        } else {
+            PeekMut::pop(batch);
+            if is_sparse(self.closed.len(), self.closed.capacity()) {
+                self.closed.shrink_to(2 * self.closed.len());
+            }
         }
         task
-    }
-}
-
-fn trim<T: Ord>(heap: &mut BinaryHeap<T>) {
-    if is_sparse(heap.len(), heap.capacity()) {
-        heap.shrink_to(2 * heap.len());
     }
 }
 
@@ -161,21 +177,21 @@ impl<R: Ord + Copy> Storage for Ranked<R> {
     }
 
     fn pop(&mut self) -> Option<Task> {
-        let task = if self.is_first_in_a_batch() {
-            self.pop_batched()
-        } else {
-            self.latest.pop().map(|entry| entry.item)
-        };
-        trim(&mut self.latest);
-        trim(&mut self.batches);
-        task
+        if self.is_open_first() {
+            // Tasks that come and go one at a time then cost no allocation.
+            if self.open.entries.len() == 1 {
+                return self.open.entries.pop().map(|entry| entry.item);
+            }
+            self.replace_open(Batch::with_capacity(0));
+        }
+        self.pop_closed()
     }
 
     fn extract(&mut self, mut chosen: impl FnMut(&Task) -> bool) -> Vec<Task> {
         let mut extracted = Vec::new();
-        let batches = mem::take(&mut self.batches).into_iter();
-        let batched = batches.flat_map(|batch| batch.item.entries);
-        for entry in batched.chain(mem::take(&mut self.latest)) {
+        self.replace_open(Batch::with_capacity(0));
+        let batches = mem::take(&mut self.closed).into_iter();
+        for entry in batches.flat_map(|batch| batch.item.entries) {
             if chosen(&entry.item) {
                 extracted.push(entry.item);
             } else {
@@ -263,7 +279,7 @@ mod tests {
                 pair.assert_same_order();
                 pair.extract_multiples_of(random.i64(5..20));
             }
-            assert!(pair.ranked.batches.len() > 1);
+            assert!(pair.ranked.closed.len() > 1);
             (0..=pair.list.len()).for_each(|_| pair.pop());
         }
     }
@@ -278,8 +294,8 @@ mod tests {
         while ranked.first().is_some_and(|(straggles, _)| !straggles) {
             ranked.pop();
         }
-        assert_eq!(ranked.batches.len(), BATCHES);
+        assert_eq!(ranked.closed.len(), BATCHES);
         let is_small = |batch: &Keyed<_, Batch<_>>| batch.item.entries.capacity() < 8;
-        assert!(ranked.batches.iter().all(is_small));
+        assert!(ranked.closed.iter().all(is_small));
     }
 }

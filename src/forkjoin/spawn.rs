@@ -8,6 +8,7 @@ use super::queues::{Injector, persist};
 use super::registry::Registry;
 use super::settings::SpawnOrder;
 use super::worker::Worker;
+use crate::context::Stoppable;
 use crate::unwind;
 
 /// Runs `task` in the current pool, or in the global pool if called outside one, and does not wait.

@@ -11,6 +11,7 @@ use super::registry::Registry;
 use super::settings::SpawnOrder;
 use super::worker::Worker;
 use crate::clock::Deadline;
+use crate::context::Stoppable;
 use crate::stats::{RunState, Stats};
 use crate::task::{self, Executor, Fate, Home, Host, Ran, RejectReason, Rejected, Task, Ticket};
 

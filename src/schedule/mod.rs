@@ -244,10 +244,12 @@ impl ScheduledExecutor {
         }
     }
 
+    #[inline]
     fn now(&self) -> Instant {
         self.dispatcher.workers.clock().now()
     }
 
+    #[inline]
     fn admit(&self, task: Task, due: Instant) -> Result<(), Rejected> {
         timers::admit(&self.dispatcher, task, due)
             .inspect_err(|_| self.dispatcher.count_rejection())

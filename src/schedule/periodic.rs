@@ -10,6 +10,7 @@ use crate::unwind;
 /// Longer delays are cut to this, which every platform's clock can count.
 const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
+#[inline]
 pub(super) fn later(start: Instant, delay: Duration) -> Instant {
     start + delay.min(CENTURY)
 }

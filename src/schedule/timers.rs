@@ -7,7 +7,7 @@ use std::io;
 use std::time::Instant;
 
 use super::AfterShutdown;
-use crate::clock::{Clock, Deadline};
+use crate::clock::{Deadline, Moment};
 use crate::executor::{Backlog, Dispatcher, End, Line, Ranked, Ready, is_tombstone};
 use crate::stats::RunState;
 use crate::task::{Fate, RejectReason, Rejected, Task, Ticket};
@@ -17,7 +17,7 @@ use crate::workers::{Growth, Locked, Recruit, Wake};
 type Pool = Dispatcher<Timers>;
 
 pub(super) struct Timers {
-    line: Line<Ranked<Instant>>,
+    line: Line<Ranked<Moment>>,
     pub(super) delayed: AfterShutdown,
     pub(super) periodic: AfterShutdown,
     /// Workers that have joined a task which is not yet due.
@@ -46,15 +46,15 @@ impl Timers {
     }
 }
 
+#[inline]
 fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) {
-    let home = pool.workers.weak_source();
-    locked
-        .guarded
-        .backlog
-        .line
-        .push(task, (due, End::Back), home);
-    let wake = pool.workers.retime(pool, &mut locked);
-    pool.unlock(locked, wake);
+    let (due, line) = (pool.epoch.moment(due), &mut locked.guarded.backlog.line);
+    let is_first = line.storage().first().is_none_or(|(first, _)| due < first);
+    line.push(task, (due, End::Back), pool.workers.weak_source());
+    if is_first || !locked.roster.is_watched() {
+        let wake = pool.workers.retime(pool, &mut locked);
+        pool.unlock(locked, wake);
+    }
 }
 
 /// With no idle worker to watch the timers, the new thread counts as on its way to them. Otherwise
@@ -68,6 +68,7 @@ fn reserve(pool: &Pool, locked: &mut Locked<'_, Pool>) -> Option<Recruit> {
 }
 
 /// Queues a task, but only while a thread is known to exist. Below the pool's size, it starts one first.
+#[inline]
 pub(super) fn admit(pool: &Pool, task: Task, due: Instant) -> Result<(), Rejected> {
     let workers = &pool.workers;
     let Some(mut locked) = pool.lock_if_ours() else {
@@ -111,8 +112,8 @@ impl Backlog for Timers {
             .map_or(Ready::Never, |(due, _)| Ready::At(due))
     }
 
-    fn take(&mut self, clock: &Clock) -> Option<Task> {
-        let now = clock.now();
+    fn take(&mut self, now: impl Fn() -> Moment) -> Option<Task> {
+        let now = now();
         self.line.pop_while(|timers| {
             timers
                 .first()

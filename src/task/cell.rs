@@ -3,6 +3,8 @@
 //! The cell's lock settles every race between running, cancelling, abandoning and waiting. It may be
 //! taken under a pool's lock, never the other way round, and whatever belongs to the user is moved out
 //! from under it before it is dropped or woken.
+//!
+//! Where many tasks wait, most of their cost is the memory that they touch, so the cell is kept small.
 
 use std::mem;
 use std::sync::{Arc, Weak};
@@ -12,10 +14,11 @@ use std::time::Instant;
 use super::error::{Failure, Unread};
 use super::ticket::{Ending, Erased, Runner};
 use super::{Body, Cancellation, Fate, Home, Host, Step, TaskInfo, Ticket, wake};
-use crate::context::Signal;
+use crate::context::Stoppable;
 use crate::process::Process;
 use crate::sync::atomic::AtomicBool;
-use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::thread::Thread;
 use crate::sync::{Mutex, MutexGuard};
 use crate::unwind;
 
@@ -23,22 +26,59 @@ pub(super) type Outcome<T> = Result<T, Failure>;
 
 pub(super) struct Cell<B: Body> {
     state: Mutex<State<B>>,
-    signal: Signal,
+    /// Follows the stage to `Stopping`, for the body to poll.
+    stop: AtomicBool,
     /// Follows the stage to `Over`, for those who poll.
     over: AtomicBool,
+    /// Whether the handle may still read the outcome. Only the handle changes it, under the lock.
+    wanted: AtomicBool,
     listed: AtomicBool,
     process: Process,
 }
 
 struct State<B: Body> {
     stage: Stage<B>,
+    tie: Tie,
+    extras: Option<Box<Extras>>,
+}
+
+/// What most tasks do without for as long as they wait.
+#[derive(Default)]
+struct Extras {
     waker: Option<Waker>,
-    home: Option<Weak<dyn Home>>,
     info: TaskInfo,
-    /// What the handle yields if the task is dropped unrun.
-    fate: Fate,
-    /// Whether a handle may still read the outcome.
-    wanted: bool,
+    sleepers: Vec<Thread>,
+}
+
+#[derive(Clone)]
+enum Tie {
+    Attached(Weak<dyn Home>),
+    /// With what the handle yields if the task is dropped unrun.
+    Loose(Fate),
+}
+
+impl Tie {
+    const NONE: Self = Self::Loose(Fate::Discarded);
+
+    fn home(&self) -> Option<Arc<dyn Home>> {
+        match self {
+            Self::Attached(home) => home.upgrade(),
+            Self::Loose(_) => None,
+        }
+    }
+
+    fn fate(&self) -> Fate {
+        match self {
+            Self::Attached(_) => Fate::Discarded,
+            Self::Loose(fate) => *fate,
+        }
+    }
+
+    fn withdraw(self, ticket: &Ticket) {
+        if let Some(home) = self.home() {
+            home.withdraw(ticket);
+        }
+    }
 }
 
 enum Stage<B: Body> {
@@ -56,7 +96,7 @@ enum Stage<B: Body> {
 pub(super) trait Promise<T>: Send + Sync {
     fn ticket(self: Arc<Self>) -> Ticket;
     fn is_over(&self) -> bool;
-    /// Takes the outcome, if there is one.
+    /// Takes the outcome, if there is one. Panics if it has been taken.
     fn take(&self) -> Option<Outcome<T>>;
     /// Says whether there is an outcome. If not, `waker` replaces the one to be woken for it.
     fn subscribe(&self, waker: &Waker) -> bool;
@@ -78,21 +118,29 @@ impl<B: Body> State<B> {
     fn is_waiting(&self) -> bool {
         matches!(self.stage, Stage::Waiting(_))
     }
+
+    fn info(&self) -> TaskInfo {
+        let extras = self.extras.as_ref();
+        extras.map(|extras| extras.info.clone()).unwrap_or_default()
+    }
+
+    fn take_waker(&mut self) -> Option<Waker> {
+        self.extras.as_mut()?.waker.take()
+    }
 }
 
 impl<B: Body> Cell<B> {
+    #[inline]
     pub(super) fn new(body: B) -> Self {
         Self {
             state: Mutex::new(State {
                 stage: Stage::Waiting(body),
-                waker: None,
-                home: None,
-                info: TaskInfo::default(),
-                fate: Fate::Discarded,
-                wanted: true,
+                tie: Tie::NONE,
+                extras: None,
             }),
-            signal: Signal::default(),
+            stop: AtomicBool::new(false),
             over: AtomicBool::new(false),
+            wanted: AtomicBool::new(true),
             listed: AtomicBool::new(false),
             process: Process::current(),
         }
@@ -108,17 +156,17 @@ impl<B: Body> Cell<B> {
     fn settle(&self, outcome: Outcome<B::Output>) {
         let mut state = self.state.lock();
         let (kept, unwanted) = match state.stage {
-            _ if !state.wanted => (None, Some(outcome)),
+            _ if !self.wanted.load(Relaxed) => (None, Some(outcome)),
             Stage::Stopping => (Some(Err(Failure::Unrun(Fate::Cancelled))), Some(outcome)),
             _ => (Some(outcome), None),
         };
         state.stage = Stage::Over(kept);
-        let (waker, info) = (state.waker.take(), mem::take(&mut state.info));
+        let (waker, extras) = (state.take_waker(), state.extras.take());
         drop(state);
         // After the unlock, or a poller would run straight into the lock.
         self.over.store(true, Release);
         unwind::discard(unwanted);
-        unwind::discard(info);
+        unwind::discard(extras);
         waker.into_iter().for_each(wake);
     }
 
@@ -162,31 +210,37 @@ impl<B: Body> Cell<B> {
     }
 }
 
-fn withdraw(home: Option<Weak<dyn Home>>, ticket: &Ticket) {
-    if let Some(home) = home.and_then(|home| home.upgrade()) {
-        home.withdraw(ticket);
+impl<B: Body> Stoppable for Cell<B> {
+    fn is_raised(&self) -> bool {
+        self.stop.load(Acquire)
+    }
+
+    fn change_sleepers(&self, change: &dyn Fn(&mut Vec<Thread>)) {
+        if let Some(mut state) = self.lock_if_ours() {
+            change(&mut state.extras.get_or_insert_default().sleepers);
+        }
     }
 }
 
 impl<B: Body> Erased for Cell<B> {
     fn run(&self, host: &Host<'_>, runner: Runner<'_>) -> Ending {
         let mut state = self.state.lock();
-        let home = match runner {
-            Runner::Queued => None,
+        let tie = match (runner, &state.tie) {
+            (Runner::Queued, _) => Tie::NONE,
             // The pool has handed the task back, so it is no longer the pool's to run.
-            Runner::Joiner(_) if state.home.is_none() => return Ending::Skipped,
-            Runner::Joiner(_) => state.home.clone(),
+            (Runner::Joiner(_), Tie::Loose(_)) => return Ending::Skipped,
+            (Runner::Joiner(_), attached) => attached.clone(),
         };
         let Some(body) = state.take_body() else {
             return Ending::Skipped;
         };
-        let info = state.info.clone();
+        let info = state.info();
         drop(state);
         if let Runner::Joiner(ticket) = runner {
-            withdraw(home, ticket);
+            tie.withdraw(ticket);
         }
         let process = Process::current();
-        let step = host.enter(Some(&self.signal), || {
+        let step = host.enter(Some(self), || {
             host.before(&info);
             let step = body.call(host.clock);
             host.after(&info, step.panic());
@@ -211,18 +265,22 @@ impl<B: Body> Erased for Cell<B> {
             return Cancellation::TooLate;
         }
         if let Some(body) = body {
-            let home = state.home.take();
+            let tie = mem::replace(&mut state.tie, Tie::NONE);
             // Nobody is told before the slot is free and the closure is gone.
             state.stage = Stage::Withdrawing;
             drop(state);
-            withdraw(home, ticket);
+            tie.withdraw(ticket);
             self.give_up(body, Fate::Cancelled);
             return Cancellation::Prevented;
         }
         state.stage = Stage::Stopping;
-        let waker = state.waker.take();
+        // Pairs with `is_raised`. A sleeper that enlists after this sees it by the lock.
+        self.stop.store(true, Release);
+        if let Some(extras) = &state.extras {
+            extras.sleepers.iter().for_each(Thread::unpark);
+        }
+        let waker = state.take_waker();
         drop(state);
-        self.signal.raise();
         waker.into_iter().for_each(wake);
         Cancellation::Requested
     }
@@ -235,7 +293,7 @@ impl<B: Body> Erased for Cell<B> {
             return false;
         };
         state.stage = Stage::Withdrawing;
-        let fate = fate.unwrap_or(state.fate);
+        let fate = fate.unwrap_or(state.tie.fate());
         drop(state);
         self.give_up(body, fate);
         true
@@ -244,8 +302,7 @@ impl<B: Body> Erased for Cell<B> {
     fn attach(&self, home: Weak<dyn Home>) -> bool {
         let mut state = self.state.lock();
         if state.is_waiting() {
-            state.home = Some(home);
-            state.fate = Fate::Discarded;
+            state.tie = Tie::Attached(home);
         }
         state.is_waiting()
     }
@@ -253,26 +310,25 @@ impl<B: Body> Erased for Cell<B> {
     fn detach(&self, fate: Fate) -> bool {
         self.lock_if_ours().is_some_and(|mut state| {
             if state.is_waiting() {
-                state.home = None;
-                state.fate = fate;
+                state.tie = Tie::Loose(fate);
             }
             state.is_waiting()
         })
     }
 
     fn home(&self) -> Option<Arc<dyn Home>> {
-        self.lock_if_ours()?.home.as_ref()?.upgrade()
+        self.lock_if_ours()?.tie.home()
     }
 
     fn info(&self) -> TaskInfo {
         self.lock_if_ours()
-            .map(|state| state.info.clone())
+            .map(|state| state.info())
             .unwrap_or_default()
     }
 
     fn set_info(&self, mut info: TaskInfo) {
         if let Some(mut state) = self.lock_if_ours().filter(|state| state.is_waiting()) {
-            mem::swap(&mut state.info, &mut info);
+            mem::swap(&mut state.extras.get_or_insert_default().info, &mut info);
         }
     }
 
@@ -307,7 +363,12 @@ impl<B: Body> Promise<B::Output> for Cell<B> {
     }
 
     fn take(&self) -> Option<Outcome<B::Output>> {
+        assert!(
+            self.wanted.load(Relaxed),
+            "a TaskHandle was used after it had yielded its result"
+        );
         let Some(mut state) = self.lock_if_ours() else {
+            self.wanted.store(false, Relaxed);
             return Some(Err(Failure::Unrun(Fate::ShutDown)));
         };
         let outcome = match &mut state.stage {
@@ -315,7 +376,7 @@ impl<B: Body> Promise<B::Output> for Cell<B> {
             Stage::Stopping => Err(Failure::Unrun(Fate::Cancelled)),
             _ => return None,
         };
-        state.wanted = false;
+        self.wanted.store(false, Relaxed);
         Some(outcome)
     }
 
@@ -326,17 +387,20 @@ impl<B: Body> Promise<B::Output> for Cell<B> {
         };
         let resolved = matches!(state.stage, Stage::Over(_) | Stage::Stopping);
         if !resolved {
-            mem::swap(&mut state.waker, &mut waker);
+            mem::swap(&mut state.extras.get_or_insert_default().waker, &mut waker);
         }
         resolved
     }
 
     fn release(&self) {
+        if !self.wanted.load(Relaxed) {
+            return;
+        }
         let Some(mut state) = self.lock_if_ours() else {
             return;
         };
-        state.wanted = false;
-        let waker = state.waker.take();
+        self.wanted.store(false, Relaxed);
+        let waker = state.take_waker();
         let unread = match &mut state.stage {
             Stage::Over(outcome) => outcome.take(),
             _ => None,

@@ -33,8 +33,6 @@ use crate::workers::may_be_worker;
 /// ```
 pub struct TaskHandle<T> {
     cell: Arc<dyn Promise<T>>,
-    /// Whether the outcome has been taken, which leaves the cell nothing to release.
-    spent: bool,
 }
 
 /// What a call of `cancel` achieved.
@@ -51,7 +49,7 @@ pub enum Cancellation {
 
 impl<T> TaskHandle<T> {
     pub(super) fn new(cell: Arc<dyn Promise<T>>) -> Self {
-        Self { cell, spent: false }
+        Self { cell }
     }
 
     /// Waits for the task's result.
@@ -146,13 +144,7 @@ impl<T> TaskHandle<T> {
     }
 
     pub(super) fn take(&mut self) -> Option<Outcome<T>> {
-        assert!(
-            !self.spent,
-            "a TaskHandle was used after it had yielded its result"
-        );
-        let outcome = self.cell.take();
-        self.spent = outcome.is_some();
-        outcome
+        self.cell.take()
     }
 
     fn poll_with(&mut self, waker: &Waker) -> Option<Outcome<T>> {
@@ -181,9 +173,7 @@ impl<T> Future for TaskHandle<T> {
 
 impl<T> Drop for TaskHandle<T> {
     fn drop(&mut self) {
-        if !self.spent {
-            self.cell.release();
-        }
+        self.cell.release();
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::TaskInfo;
 use crate::clock::Clock;
-use crate::context::{Context, Signal};
+use crate::context::{Context, Signal, Stoppable};
 use crate::unwind::{self, PanicSink, Payload};
 use crate::workers::{Source, Workers};
 
@@ -56,7 +56,7 @@ impl<'a> Host<'a> {
 
     /// Runs `f` so that it is cancelled by `task` and by this pool, and by nothing further out.
     #[inline]
-    pub(crate) fn enter<R>(&self, task: Option<&Signal>, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn enter<R>(&self, task: Option<&dyn Stoppable>, f: impl FnOnce() -> R) -> R {
         Context::with_current(|current| {
             let same_pool = current.pool.is_some_and(|pool| ptr::eq(pool, self.stop));
             if same_pool && task.is_none() && current.task.is_none() {

@@ -161,6 +161,11 @@ impl Roster {
         self.idle
     }
 
+    /// Whether an idle worker sleeps until the first timer.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watch.is_some()
+    }
+
     pub(super) fn spares(&self) -> usize {
         self.spare.live
     }
