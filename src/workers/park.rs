@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::roster::{Rest, Status, Watch};
 use super::search::{Role, Until};
-use super::{Locked, Seat, Source, Workers};
+use super::{Locked, Seat, Source, Wake, Workers};
 use crate::clock::Deadline;
 
 pub(super) enum Woken {
@@ -37,9 +37,7 @@ impl<S: Source> Workers<S> {
         }
         if borrowed {
             // It looks again once the slot is vacant. Now, it could end up standing in on top of itself.
-            locked.roster.leave(slot);
-            self.census.update(&locked.roster);
-            return Woken::ToLeave;
+            return self.leave_and_call(locked, slot, Wake::NOBODY);
         }
         // A surplus spare parks instead, since the next `blocking` may want it again.
         if surplus && !locked.roster.is_spare(slot) && until.rest() == Rest::Idle {
@@ -60,16 +58,11 @@ impl<S: Source> Workers<S> {
         let wake = self.look_again(&mut locked);
         if wake.is_needed() && locked.roster.status(slot) != Status::Summoned {
             // If the start fails, this idle spare may stand in, and nobody may summon it meanwhile.
-            let leaves = wake.starts_thread() && until.rest() == Rest::Idle;
-            if leaves {
-                locked.roster.leave(slot);
-                self.census.update(&locked.roster);
+            if wake.starts_thread() && until.rest() == Rest::Idle {
+                return self.leave_and_call(locked, slot, wake);
             }
             drop(locked);
             self.deliver(wake);
-            if leaves {
-                return Woken::ToLeave;
-            }
             locked = self.lock();
         }
         self.sleep(locked, seat, in_exit_hook, Deadline::Never)
@@ -149,6 +142,15 @@ impl<S: Source> Workers<S> {
     fn can_retire(&self, locked: &Locked<'_, S>, slot: usize) -> bool {
         // A spare that was not summoned is not wanted, however much work there is.
         locked.roster.is_spare(slot) || locked.roster.may_retire(slot) && !self.needs_worker(locked)
+    }
+
+    /// Like `leave`, for a worker that has looked already, or will later.
+    fn leave_and_call(&self, mut locked: Locked<'_, S>, slot: usize, wake: Wake) -> Woken {
+        locked.roster.leave(slot);
+        self.census.update(&locked.roster);
+        drop(locked);
+        self.deliver(wake);
+        Woken::ToLeave
     }
 
     fn leave(&self, mut locked: Locked<'_, S>, slot: usize) -> Woken {
