@@ -23,11 +23,12 @@ use scheduled_thread_pool::{JobHandle, ScheduledThreadPool};
 use sampling::Samples;
 
 const WORKERS: usize = 2;
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const FEW: usize = 100_000;
 const MANY: usize = 1_000_000;
 /// A timer among many may cost this many times as much as one among few.
 const GROWTH_LIMIT: f64 = 2.0;
+const SOON: Duration = Duration::from_millis(100);
 const HOUR: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -79,6 +80,7 @@ enum Step {
     Schedule,
     Run,
     Cancel,
+    Discard,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +89,7 @@ enum Row {
     Lateness { percentile: usize },
 }
 
-const STEPS: [Step; 3] = [Step::Schedule, Step::Run, Step::Cancel];
+const STEPS: [Step; 4] = [Step::Schedule, Step::Run, Step::Cancel, Step::Discard];
 
 impl Row {
     fn all() -> Vec<Self> {
@@ -142,20 +144,26 @@ fn cost<S: Scheduler>(timer: &S, step: Step, pending: usize) -> f64 {
             let handles = Vec::from_iter(delays.map(distant));
             timed(|| handles.iter().for_each(S::cancel))
         }
+        Step::Discard => discard_overdue(timer, pending),
     }
 }
 
-/// The time to run timers that came due while the workers were held.
-fn run_overdue(timer: &impl Scheduler, pending: usize) -> f64 {
-    const SPREAD: Duration = Duration::from_millis(100);
+/// Keeps every worker busy until the returned closure is called.
+fn hold_workers(timer: &impl Scheduler) -> impl FnOnce() {
     let gate = Arc::new(Barrier::new(WORKERS + 1));
     for gate in iter::repeat_n(Arc::clone(&gate), WORKERS) {
         timer.after(Duration::ZERO, move || _ = [gate.wait(), gate.wait()]);
     }
     gate.wait();
+    move || _ = gate.wait()
+}
+
+/// The time to run timers that came due while the workers were held.
+fn run_overdue(timer: &impl Scheduler, pending: usize) -> f64 {
+    let release = hold_workers(timer);
     let (finish, finished) = mpsc::channel();
     let shared: &_ = Box::leak(Box::new((AtomicUsize::new(pending), finish)));
-    for delay in delays(Duration::ZERO, SPREAD, pending) {
+    for delay in delays(Duration::ZERO, SOON, pending) {
         timer.after(delay, move || {
             let (left, finish) = shared;
             if left.fetch_sub(1, Relaxed) == 1 {
@@ -163,10 +171,31 @@ fn run_overdue(timer: &impl Scheduler, pending: usize) -> f64 {
             }
         });
     }
-    std::thread::sleep(SPREAD);
+    std::thread::sleep(SOON);
     timed(|| {
-        gate.wait();
+        release();
         finished.recv_timeout(PATIENCE).expect("every timer runs");
+    })
+}
+
+/// The time to cancel overdue timers and be rid of them, which is when the timer behind them runs.
+fn discard_overdue<S: Scheduler>(timer: &S, pending: usize) -> f64 {
+    let release = hold_workers(timer);
+    let doomed = |delay| timer.after(delay, move || panic!("the one for {delay:?} was cancelled"));
+    let handles = Vec::from_iter(
+        delays(Duration::ZERO, SOON, pending)
+            .into_iter()
+            .map(doomed),
+    );
+    let (finish, finished) = mpsc::channel();
+    timer.after(SOON, move || finish.send(()).expect("the caller waits"));
+    std::thread::sleep(SOON);
+    timed(|| {
+        handles.into_iter().for_each(|handle| S::cancel(&handle));
+        release();
+        finished
+            .recv_timeout(PATIENCE)
+            .expect("the last timer runs");
     })
 }
 
