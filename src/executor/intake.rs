@@ -1,5 +1,6 @@
 //! What an executor keeps under its lock: its queue, its settings, and the submitters that wait.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::task::Waker;
@@ -26,7 +27,14 @@ pub(super) struct Place {
 
 pub(super) enum Order {
     Arrival(Fifo),
-    Rank(Ranked<i64>),
+    Rank { tasks: Ranked<Rank>, jumps: u64 },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    rank: i64,
+    /// 0, or which of the tasks that went to the front this is. The latest goes before all its equals.
+    jump: Reverse<u64>,
 }
 
 impl Storage for Order {
@@ -36,7 +44,12 @@ impl Storage for Order {
     fn push(&mut self, task: Task, place: Place) {
         match self {
             Self::Arrival(tasks) => tasks.push(task, place.end),
-            Self::Rank(tasks) => tasks.push(task, (place.rank, place.end)),
+            Self::Rank { tasks, jumps } => {
+                *jumps += u64::from(place.end == End::Front);
+                let jump = Reverse(if place.end == End::Front { *jumps } else { 0 });
+                let rank = place.rank;
+                tasks.push(task, Rank { rank, jump });
+            }
         }
     }
 
@@ -44,14 +57,14 @@ impl Storage for Order {
     fn pop(&mut self) -> Option<Task> {
         match self {
             Self::Arrival(tasks) => tasks.pop(),
-            Self::Rank(tasks) => tasks.pop(),
+            Self::Rank { tasks, .. } => tasks.pop(),
         }
     }
 
     fn extract(&mut self, chosen: impl FnMut(&Task) -> bool) -> Vec<Task> {
         match self {
             Self::Arrival(tasks) => tasks.extract(chosen),
-            Self::Rank(tasks) => tasks.extract(chosen),
+            Self::Rank { tasks, .. } => tasks.extract(chosen),
         }
     }
 }
@@ -83,7 +96,10 @@ impl Intake {
         Self {
             line: Line::new(match queue.order {
                 None => Order::Arrival(Fifo::default()),
-                Some(_) => Order::Rank(Ranked::new()),
+                Some(_) => Order::Rank {
+                    tasks: Ranked::new(),
+                    jumps: 0,
+                },
             }),
             promised: VecDeque::new(),
             room: queue.room,
@@ -103,7 +119,7 @@ impl Intake {
     pub(super) fn snapshot(&self) -> Vec<TaskInfo> {
         let tasks: Vec<&Task> = match self.line.storage() {
             Order::Arrival(tasks) => tasks.iter().collect(),
-            Order::Rank(tasks) => tasks.sorted().collect(),
+            Order::Rank { tasks, .. } => tasks.sorted().collect(),
         };
         tasks
             .into_iter()

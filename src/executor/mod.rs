@@ -28,7 +28,7 @@ pub use self::queue::{Queue, QueueOrder};
 pub(crate) use self::ranked::Ranked;
 pub use self::rejection::{Rejection, RejectionHandler};
 pub use self::settings::Settings;
-pub(crate) use self::storage::End;
+use self::storage::End;
 use crate::task::{Executor, Rejected, Task, TaskInfo};
 use crate::unwind;
 

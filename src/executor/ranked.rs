@@ -3,157 +3,181 @@
 //! One large heap would miss the cache at nearly every level of a pop, under the pool's lock. So tasks
 //! are appended to an open **batch**, until it is full or its first task is to leave, and only the closed
 //! batches are in a heap. A batch is sorted when its first task leaves, and no sooner: most time-outs are
-//! cancelled before that.
+//! cancelled before that. A short queue never leaves the open batch.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::collections::{BinaryHeap, VecDeque};
 use std::mem;
 
-use super::storage::{End, Storage, is_sparse};
+use super::storage::{Storage, is_sparse};
 use crate::task::Task;
 
 /// Tasks in a full batch. Sorting so many holds the lock for some tens of microseconds.
 const BATCH: usize = 1024;
+/// Searching so many for the next task costs less than closing their batch and allocating another.
+const FEW: usize = 16;
 
-/// The lowest rank leaves first. Among equals, a task joins the end that it was pushed to.
+/// The lowest rank leaves first, and equals in the order of their arrival.
 pub(crate) struct Ranked<R> {
     open: Batch<R>,
-    /// None is empty, and each has the key of its first task.
-    closed: BinaryHeap<Keyed<R, Batch<R>>>,
-    pushes: i64,
+    closed: BinaryHeap<Closed<R>>,
+    closings: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key<R> {
+struct Entry<R> {
     rank: R,
-    turn: i64,
+    task: Task,
 }
-
-/// Ordered in reverse, so that the first to leave is at the top of a heap and at the end of a sorted list.
-struct Keyed<R, T> {
-    key: Key<R>,
-    item: T,
-}
-
-impl<R: Ord, T> Ord for Keyed<R, T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.key.cmp(&self.key)
-    }
-}
-
-impl<R: Ord, T> PartialOrd for Keyed<R, T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<R: Ord, T> PartialEq for Keyed<R, T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
-    }
-}
-
-impl<R: Ord, T> Eq for Keyed<R, T> {}
 
 struct Batch<R> {
-    /// The first to leave is at the end, whether or not the others are sorted.
-    entries: Vec<Keyed<R, Task>>,
+    /// Equals are always in the order of their arrival.
+    entries: VecDeque<Entry<R>>,
+    /// The index of the first to leave.
+    first: usize,
     is_sorted: bool,
 }
 
 impl<R: Ord + Copy> Batch<R> {
     fn with_capacity(capacity: usize) -> Self {
-        let (entries, is_sorted) = (Vec::with_capacity(capacity), false);
-        Self { entries, is_sorted }
-    }
-
-    #[inline]
-    fn first(&self) -> Option<&Keyed<R, Task>> {
-        self.entries.last()
-    }
-
-    /// Only before the first `pop`.
-    #[inline]
-    fn push(&mut self, mut entry: Keyed<R, Task>) {
-        if let Some(first) = self
-            .entries
-            .last_mut()
-            .filter(|first| first.key < entry.key)
-        {
-            mem::swap(first, &mut entry);
+        Self {
+            entries: VecDeque::with_capacity(capacity),
+            first: 0,
+            is_sorted: false,
         }
-        self.entries.push(entry);
     }
 
-    fn pop(&mut self) -> Option<Task> {
-        let first = self.entries.pop()?;
+    #[inline]
+    fn first(&self) -> Option<&Entry<R>> {
+        self.entries.get(self.first)
+    }
+
+    /// Only before the first `pop_sorted`.
+    #[inline]
+    fn push(&mut self, entry: Entry<R>) {
+        if self.first().is_some_and(|first| entry.rank < first.rank) {
+            self.first = self.entries.len();
+        }
+        self.entries.push_back(entry);
+    }
+
+    fn pop_unsorted(&mut self) -> Option<Task> {
+        let first = self.entries.remove(self.first)?;
+        let ranks = self.entries.iter().map(|entry| entry.rank).enumerate();
+        self.first = ranks
+            .min_by_key(|&(_, rank)| rank)
+            .map_or(0, |(index, _)| index);
+        Some(first.task)
+    }
+
+    fn pop_sorted(&mut self) -> Option<Task> {
         if !mem::replace(&mut self.is_sorted, true) {
-            self.entries.sort_unstable();
+            let entries = self.entries.make_contiguous();
+            entries.sort_by_key(|entry| entry.rank);
+            self.first = 0;
         }
-        // However small it is: there can be as many batches as tasks.
-        if self.entries.len() < self.entries.capacity() / 4 {
+        let first = self.entries.pop_front()?;
+        // Or each of many stragglers could keep the room of a full batch.
+        if self.entries.capacity() > (4 * self.entries.len()).max(2 * FEW) {
             self.entries.shrink_to_fit();
         }
-        Some(first.item)
+        Some(first.task)
     }
 }
+
+/// A batch that is not empty, and takes no more tasks.
+struct Closed<R> {
+    /// That of its first task.
+    rank: R,
+    /// All its tasks arrived before those of a batch with a higher number.
+    number: u64,
+    batch: Box<Batch<R>>,
+}
+
+impl<R: Ord> Ord for Closed<R> {
+    /// Reversed, since the heap yields its greatest element.
+    fn cmp(&self, other: &Self) -> Ordering {
+        (&other.rank, other.number).cmp(&(&self.rank, self.number))
+    }
+}
+
+impl<R: Ord> PartialOrd for Closed<R> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<R> PartialEq for Closed<R> {
+    fn eq(&self, other: &Self) -> bool {
+        self.number == other.number
+    }
+}
+
+impl<R> Eq for Closed<R> {}
 
 impl<R: Ord + Copy> Ranked<R> {
     pub(crate) fn new() -> Self {
         Self {
             open: Batch::with_capacity(0),
             closed: BinaryHeap::new(),
-            pushes: 0,
+            closings: 0,
         }
     }
 
     #[inline]
-    pub(crate) fn first(&self) -> Option<(R, &Task)> {
-        let first = if self.is_open_first() {
-            self.open.first()?
+    pub(crate) fn first_rank(&self) -> Option<R> {
+        if self.is_open_first() {
+            self.open.first().map(|first| first.rank)
         } else {
-            self.closed.peek()?.item.first()?
+            self.closed.peek().map(|closed| closed.rank)
+        }
+    }
+
+    pub(crate) fn first(&self) -> Option<&Task> {
+        let batch = if self.is_open_first() {
+            &self.open
+        } else {
+            &self.closed.peek()?.batch
         };
-        Some((first.key.rank, &first.item))
+        batch.first().map(|first| &first.task)
     }
 
     pub(super) fn sorted(&self) -> impl Iterator<Item = &Task> {
-        let closed = self.closed.iter().flat_map(|batch| &batch.item.entries);
-        let mut entries = Vec::from_iter(closed.chain(&self.open.entries));
-        entries.sort_unstable();
-        entries.into_iter().rev().map(|entry| &entry.item)
+        let mut closed = Vec::from_iter(&self.closed);
+        closed.sort_unstable_by_key(|closed| closed.number);
+        let older = closed.into_iter().flat_map(|closed| &closed.batch.entries);
+        let mut entries = Vec::from_iter(older.chain(&self.open.entries));
+        entries.sort_by_key(|entry| entry.rank);
+        entries.into_iter().map(|entry| &entry.task)
     }
 
     #[inline]
     fn is_open_first(&self) -> bool {
-        let goes_first = |key| self.closed.peek().is_none_or(|closed| key < closed.key);
-        self.open.first().is_some_and(|open| goes_first(open.key))
-    }
-
-    #[inline]
-    fn insert(&mut self, entry: Keyed<R, Task>) {
-        if self.open.entries.len() == BATCH {
-            self.replace_open(Batch::with_capacity(BATCH));
-        }
-        self.open.push(entry);
+        let goes_first = |rank| self.closed.peek().is_none_or(|closed| rank < closed.rank);
+        self.open.first().is_some_and(|open| goes_first(open.rank))
     }
 
     #[cold]
     fn replace_open(&mut self, next: Batch<R>) {
-        let item = mem::replace(&mut self.open, next);
-        if let Some(&Keyed { key, .. }) = item.first() {
-            self.closed.push(Keyed { key, item });
+        let batch = mem::replace(&mut self.open, next);
+        if let Some(&Entry { rank, .. }) = batch.first() {
+            self.closings += 1;
+            let (number, batch) = (self.closings, Box::new(batch));
+            self.closed.push(Closed {
+                rank,
+                number,
+                batch,
+            });
         }
     }
 
     fn pop_closed(&mut self) -> Option<Task> {
-        let mut batch = self.closed.peek_mut()?;
-        let task = batch.item.pop();
-        if let Some(next) = batch.item.first() {
-            batch.key = next.key;
+        let mut top = self.closed.peek_mut()?;
+        let task = top.batch.pop_sorted();
+        if let Some(next) = top.batch.first() {
+            top.rank = next.rank;
         } else {
-            PeekMut::pop(batch);
+            PeekMut::pop(top);
             if is_sparse(self.closed.len(), self.closed.capacity()) {
                 self.closed.shrink_to(2 * self.closed.len());
             }
@@ -163,39 +187,37 @@ impl<R: Ord + Copy> Ranked<R> {
 }
 
 impl<R: Ord + Copy> Storage for Ranked<R> {
-    type Place = (R, End);
+    type Place = R;
 
     #[inline]
-    fn push(&mut self, item: Task, (rank, end): (R, End)) {
-        self.pushes += 1;
-        let turn = match end {
-            End::Front => -self.pushes,
-            End::Back => self.pushes,
-        };
-        let key = Key { rank, turn };
-        self.insert(Keyed { key, item });
+    fn push(&mut self, task: Task, rank: R) {
+        if self.open.entries.len() == BATCH {
+            self.replace_open(Batch::with_capacity(BATCH));
+        }
+        self.open.push(Entry { rank, task });
     }
 
     fn pop(&mut self) -> Option<Task> {
         if self.is_open_first() {
-            // Tasks that come and go one at a time then cost no allocation.
-            if self.open.entries.len() == 1 {
-                return self.open.entries.pop().map(|entry| entry.item);
+            if self.open.entries.len() <= FEW {
+                return self.open.pop_unsorted();
             }
-            self.replace_open(Batch::with_capacity(0));
+            self.replace_open(Batch::with_capacity(2 * FEW));
         }
         self.pop_closed()
     }
 
     fn extract(&mut self, mut chosen: impl FnMut(&Task) -> bool) -> Vec<Task> {
+        let Self { open, closed, .. } = mem::replace(self, Self::new());
+        let mut closed = closed.into_vec();
+        closed.sort_unstable_by_key(|closed| closed.number);
+        let older = closed.into_iter().flat_map(|closed| closed.batch.entries);
         let mut extracted = Vec::new();
-        self.replace_open(Batch::with_capacity(0));
-        let batches = mem::take(&mut self.closed).into_iter();
-        for entry in batches.flat_map(|batch| batch.item.entries) {
-            if chosen(&entry.item) {
-                extracted.push(entry.item);
+        for Entry { rank, task } in older.chain(open.entries) {
+            if chosen(&task) {
+                extracted.push(task);
             } else {
-                self.insert(entry);
+                self.push(task, rank);
             }
         }
         extracted
@@ -204,8 +226,6 @@ impl<R: Ord + Copy> Storage for Ranked<R> {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
-    use std::collections::VecDeque;
-
     use super::*;
 
     #[derive(Clone, Copy, Debug, PartialEq)]
@@ -225,22 +245,20 @@ mod tests {
     }
 
     impl Pair {
-        fn push(&mut self, queued: Queued, end: End) {
-            let index = self.list.partition_point(|other| match end {
-                End::Front => other.rank < queued.rank,
-                End::Back => other.rank <= queued.rank,
-            });
+        fn push(&mut self, queued: Queued) {
+            let index = self.list.partition_point(|other| other.rank <= queued.rank);
             self.list.insert(index, queued);
             let task = Task::new(|| {}).prioritized(queued.id);
-            self.ranked.push(task, (queued.rank, end));
+            self.ranked.push(task, queued.rank);
         }
 
         fn pop(&mut self) {
             let expected = self.list.pop_front();
-            let first = self.ranked.first().map(|(rank, task)| Queued {
-                rank,
-                id: id_of(task),
-            });
+            let first =
+                (self.ranked.first_rank().zip(self.ranked.first())).map(|(rank, task)| Queued {
+                    rank,
+                    id: id_of(task),
+                });
             assert_eq!(first, expected);
             let popped = self.ranked.pop();
             assert_eq!(popped.as_ref().map(id_of), expected.map(|first| first.id));
@@ -270,8 +288,7 @@ mod tests {
                 for id in ids.by_ref().take(4 * BATCH) {
                     if random.u32(..100) < push_percent {
                         let rank = random.u32(..ranks);
-                        let end = random.choice([End::Front, End::Back]).unwrap();
-                        pair.push(Queued { rank, id }, end);
+                        pair.push(Queued { rank, id });
                     } else {
                         pair.pop();
                     }
@@ -289,13 +306,13 @@ mod tests {
         const BATCHES: usize = 8;
         let mut ranked = Ranked::new();
         for index in 0..=BATCHES * BATCH {
-            ranked.push(Task::new(|| {}), (index % BATCH == 0, End::Back));
+            ranked.push(Task::new(|| {}), index % BATCH == 0);
         }
-        while ranked.first().is_some_and(|(straggles, _)| !straggles) {
+        while ranked.first_rank() == Some(false) {
             ranked.pop();
         }
         assert_eq!(ranked.closed.len(), BATCHES);
-        let is_small = |batch: &Keyed<_, Batch<_>>| batch.item.entries.capacity() < 8;
+        let is_small = |closed: &Closed<_>| closed.batch.entries.capacity() <= 2 * FEW;
         assert!(ranked.closed.iter().all(is_small));
     }
 }

@@ -16,7 +16,7 @@ pub(crate) trait Storage {
 
 /// The end of a queue that a task joins.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum End {
+pub(super) enum End {
     Front,
     Back,
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::AfterShutdown;
 use crate::clock::{Deadline, Moment};
-use crate::executor::{Backlog, Dispatcher, End, Line, Ranked, Ready, is_tombstone};
+use crate::executor::{Backlog, Dispatcher, Line, Ranked, Ready, is_tombstone};
 use crate::stats::RunState;
 use crate::task::{Fate, RejectReason, Rejected, Task, Ticket};
 use crate::unwind;
@@ -49,8 +49,8 @@ impl Timers {
 #[inline]
 fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) {
     let (due, line) = (pool.epoch.moment(due), &mut locked.guarded.backlog.line);
-    let is_first = line.storage().first().is_none_or(|(first, _)| due < first);
-    line.push(task, (due, End::Back), pool.workers.weak_source());
+    let is_first = line.storage().first_rank().is_none_or(|first| due < first);
+    line.push(task, due, pool.workers.weak_source());
     if is_first || !locked.roster.is_watched() {
         let wake = pool.workers.retime(pool, &mut locked);
         pool.unlock(locked, wake);
@@ -108,16 +108,15 @@ impl Backlog for Timers {
     fn ready(&self) -> Ready {
         self.line
             .storage()
-            .first()
-            .map_or(Ready::Never, |(due, _)| Ready::At(due))
+            .first_rank()
+            .map_or(Ready::Never, Ready::At)
     }
 
     fn take(&mut self, now: impl Fn() -> Moment) -> Option<Task> {
         let now = now();
         self.line.pop_while(|timers| {
-            timers
-                .first()
-                .is_some_and(|(due, task)| due <= now || is_tombstone(task))
+            timers.first_rank().is_some_and(|due| due <= now)
+                || timers.first().is_some_and(is_tombstone)
         })
     }
 

@@ -12,7 +12,7 @@ use std::task::Waker;
 use std::time::Instant;
 
 use super::error::{Failure, Unread};
-use super::ticket::{Ending, Erased, Runner};
+use super::ticket::{Ending, Erased, Runner, Tie};
 use super::{Body, Cancellation, Fate, Home, Host, Step, TaskInfo, Ticket, wake};
 use crate::context::Stoppable;
 use crate::process::Process;
@@ -48,37 +48,6 @@ struct Extras {
     waker: Option<Waker>,
     info: TaskInfo,
     sleepers: Vec<Thread>,
-}
-
-#[derive(Clone)]
-enum Tie {
-    Attached(Weak<dyn Home>),
-    /// With what the handle yields if the task is dropped unrun.
-    Loose(Fate),
-}
-
-impl Tie {
-    const NONE: Self = Self::Loose(Fate::Discarded);
-
-    fn home(&self) -> Option<Arc<dyn Home>> {
-        match self {
-            Self::Attached(home) => home.upgrade(),
-            Self::Loose(_) => None,
-        }
-    }
-
-    fn fate(&self) -> Fate {
-        match self {
-            Self::Attached(_) => Fate::Discarded,
-            Self::Loose(fate) => *fate,
-        }
-    }
-
-    fn withdraw(self, ticket: &Ticket) {
-        if let Some(home) = self.home() {
-            home.withdraw(ticket);
-        }
-    }
 }
 
 enum Stage<B: Body> {
@@ -132,6 +101,8 @@ impl<B: Body> State<B> {
 impl<B: Body> Cell<B> {
     #[inline]
     pub(super) fn new(body: B) -> Self {
+        // First, so that no call comes between building the fields and moving them into place.
+        let process = Process::current();
         Self {
             state: Mutex::new(State {
                 stage: Stage::Waiting(body),
@@ -142,7 +113,7 @@ impl<B: Body> Cell<B> {
             over: AtomicBool::new(false),
             wanted: AtomicBool::new(true),
             listed: AtomicBool::new(false),
-            process: Process::current(),
+            process,
         }
     }
 

@@ -44,6 +44,41 @@ impl From<Fate> for TaskError {
     }
 }
 
+/// Whether a cell is in a pool's queue.
+#[derive(Clone)]
+pub(super) enum Tie {
+    Attached(Weak<dyn Home>),
+    /// With what the handle yields if the task is dropped unrun.
+    Loose(Fate),
+}
+
+impl Tie {
+    pub(super) const NONE: Self = Self::Loose(Fate::Discarded);
+
+    #[inline]
+    pub(super) fn home(&self) -> Option<Arc<dyn Home>> {
+        match self {
+            Self::Attached(home) => home.upgrade(),
+            Self::Loose(_) => None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn fate(&self) -> Fate {
+        match self {
+            Self::Attached(_) => Fate::Discarded,
+            Self::Loose(fate) => *fate,
+        }
+    }
+
+    #[inline]
+    pub(super) fn withdraw(self, ticket: &Ticket) {
+        if let Some(home) = self.home() {
+            home.withdraw(ticket);
+        }
+    }
+}
+
 /// Who runs a cell.
 #[derive(Clone, Copy)]
 pub(super) enum Runner<'a> {

@@ -61,6 +61,31 @@ fn s2_tasks_leave_by_due_time_and_equals_in_order_of_submission() {
 }
 
 #[test]
+fn s2_times_before_the_scheduler_was_built_and_centuries_after_keep_their_order() {
+    const YEAR_MS: u64 = 365 * 24 * 3600 * 1000;
+    let rig = Rig::new(1);
+    let ((release, released), (hold, held)) = (mpsc::channel(), mpsc::channel());
+    rig.execute(move || {
+        hold.send(()).unwrap();
+        released.recv_timeout(PATIENCE).unwrap()
+    })
+    .unwrap();
+    held.recv_timeout(PATIENCE).unwrap();
+    let start = rig.probe.start;
+    let never = rig.schedule_at(start + ms(1000 * YEAR_MS), rig.marker(5));
+    rig.schedule_at(start + ms(200 * YEAR_MS), rig.marker(4))
+        .unwrap();
+    for id in [3, 2, 1] {
+        rig.schedule_at(start - ms(3 - id), rig.marker(id)).unwrap();
+    }
+    release.send(()).unwrap();
+    assert_eq!(rig.pass(0), [1, 2, 3]);
+    assert_eq!(rig.pass(200 * YEAR_MS - 1), NOTHING);
+    assert_eq!(rig.pass(1), [4]);
+    assert_eq!(never.unwrap().cancel(), Cancellation::Prevented);
+}
+
+#[test]
 fn s2_plain_tasks_and_past_times_are_due_now() {
     let rig = Rig::new(1);
     rig.pass(50);
