@@ -71,7 +71,7 @@ impl<S: Storage> Line<S> {
             }
             mark(&task, false);
             self.len -= 1;
-            if self.len == 0 && self.tombstones > 0 {
+            if self.tombstones > self.len {
                 self.sweep();
             }
             return Some(task);

@@ -3,7 +3,7 @@
 use forkpool::{Cancellation, Executor, executors};
 
 use crate::common::allocator::{Counting, live_bytes, peak_bytes_during};
-use crate::common::{HOUR, PATIENCE, in_child};
+use crate::common::{Gate, HOUR, PATIENCE, in_child};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -35,6 +35,22 @@ fn time_outs_that_are_cancelled_behind_a_pending_timer_do_not_pile_up() {
         timer.schedule(HOUR, || {}).unwrap();
         let churn = || (0..20_000).for_each(|_| _ = timer.schedule(HOUR, || {}).unwrap().cancel());
         assert!(peak_bytes_during(churn) < SLACK);
+    });
+}
+
+#[test]
+fn cancelled_timers_are_freed_once_those_that_outnumbered_them_have_run() {
+    in_child(|| {
+        let (timer, busy) = (executors::scheduled(1), Gate::new());
+        timer.execute(busy.waiter()).unwrap();
+        timer.schedule(HOUR, || {}).unwrap();
+        let before = live_bytes();
+        (0..20_000).for_each(|_| timer.execute(|| {}).unwrap());
+        (0..19_000).for_each(|_| _ = timer.schedule(2 * HOUR, || {}).unwrap().cancel());
+        busy.open();
+        timer.submit(|| {}).unwrap().join().unwrap();
+        // The batch that is being filled keeps its buffer.
+        assert!(live_bytes() < before + 4 * SLACK);
     });
 }
 
