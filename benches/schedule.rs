@@ -182,11 +182,10 @@ fn run_overdue(timer: &impl Scheduler, pending: usize) -> f64 {
 fn discard_overdue<S: Scheduler>(timer: &S, pending: usize) -> f64 {
     let release = hold_workers(timer);
     let doomed = |delay| timer.after(delay, move || panic!("the one for {delay:?} was cancelled"));
-    let handles = Vec::from_iter(
-        delays(Duration::ZERO, SOON, pending)
-            .into_iter()
-            .map(doomed),
-    );
+    let delays = delays(Duration::ZERO, SOON, pending).into_iter();
+    let mut handles = Vec::from_iter(delays.map(doomed));
+    // In the order of their making, they would lie side by side in memory.
+    fastrand::Rng::with_seed(2).shuffle(&mut handles);
     let (finish, finished) = mpsc::channel();
     timer.after(SOON, move || finish.send(()).expect("the caller waits"));
     std::thread::sleep(SOON);
