@@ -45,6 +45,25 @@ fn park_against_submit() {
 }
 
 #[test]
+fn a_new_searcher_against_submit() {
+    check(Preemptions(2), || {
+        let pool = unexplored(|| {
+            let builder = ThreadPoolExecutor::builder().core_threads(2).max_threads(3);
+            let pool = builder.queue(Queue::bounded(4)).build().unwrap();
+            run_one(&pool);
+            run_one(&pool);
+            assert!(pool.await_idle(Duration::MAX));
+            pool
+        });
+        run_one(&pool);
+        run_one(&pool);
+        loom::skip_branch();
+        assert_eq!(pool.stats().largest, 2, "the queue had room");
+        terminate(&pool);
+    });
+}
+
+#[test]
 fn retire_against_submit() {
     check(Preemptions(3), || {
         let pool = pool(0, Duration::ZERO, Queue::unbounded());
@@ -174,6 +193,25 @@ fn cancel_against_the_worker() {
         run_one(&pool);
         let started = cancellation != Cancellation::Prevented;
         assert_eq!(runs.get(), usize::from(started));
+        clean_up(&pool);
+    });
+}
+
+#[test]
+fn sleep_against_shutdown_now() {
+    check(Preemptions(3), || {
+        let (pool, prepared) = (with_parked_worker(Queue::unbounded()), Runs::default());
+        let (started, seen) = (Event::default(), prepared.clone());
+        let start = started.setter();
+        let sleeper = move || {
+            start();
+            assert!(crate::sleep(Duration::MAX).is_err());
+            assert_eq!(seen.get(), 1);
+        };
+        pool.execute(sleeper).unwrap();
+        started.wait();
+        prepared.add();
+        pool.shutdown_now();
         clean_up(&pool);
     });
 }

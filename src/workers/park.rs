@@ -59,6 +59,7 @@ impl<S: Source> Workers<S> {
         if wake.is_needed() && locked.roster.status(slot) != Status::Summoned {
             // If the start fails, this idle spare may stand in, and nobody may summon it meanwhile.
             if wake.starts_thread() && until.rest() == Rest::Idle {
+                debug_assert!(locked.roster.is_spare(slot));
                 return self.leave_and_call(locked, slot, wake);
             }
             drop(locked);

@@ -88,10 +88,10 @@ impl<S: Source> Workers<S> {
         Some(recruit.searching())
     }
 
-    /// Like `summon`, but starts no thread.
+    /// For a caller that has found a searcher lacking. It must not ask again: searchers come without
+    /// the lock, and `NOBODY` has to mean that nobody is parked.
     pub(super) fn summon_parked(&self, locked: &mut Locked<'_, S>) -> Wake {
-        let next = locked.roster.next_parked();
-        let Some(slot) = next.filter(|_| self.census.lacks_searcher()) else {
+        let Some(slot) = locked.roster.next_parked() else {
             return Wake::NOBODY;
         };
         locked.roster.summon(slot);
