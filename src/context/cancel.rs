@@ -5,6 +5,7 @@ use std::{error, fmt};
 
 use super::Context;
 use crate::clock::Deadline;
+use crate::process::Process;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::sync::thread::{self, Thread};
@@ -19,13 +20,22 @@ pub(crate) trait Stoppable: Sync {
 }
 
 /// A pool's request to stop.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Signal {
     raised: AtomicBool,
     sleepers: Mutex<Vec<Thread>>,
+    process: Process,
 }
 
 impl Signal {
+    pub(crate) fn new() -> Self {
+        Self {
+            raised: AtomicBool::new(false),
+            sleepers: Mutex::default(),
+            process: Process::current(),
+        }
+    }
+
     pub(crate) fn raise(&self) {
         // Pairs with `is_raised`. A sleeper that enlists too late for the loop sees it by the lock.
         self.raised.store(true, Release);
@@ -40,7 +50,10 @@ impl Stoppable for Signal {
     }
 
     fn change_sleepers(&self, change: &dyn Fn(&mut Vec<Thread>)) {
-        change(&mut self.sleepers.lock());
+        // In a forked child the lock may be held for good, and nobody raises the signal.
+        if self.process.is_current() {
+            change(&mut self.sleepers.lock());
+        }
     }
 }
 

@@ -49,7 +49,7 @@ impl<'a> Host<'a> {
         f(&Host {
             panics: &Arc::default(),
             clock: &Clock::Real,
-            stop: &Signal::default(),
+            stop: &Signal::new(),
             hooks: None,
         })
     }

@@ -64,6 +64,11 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     /// Makes this thread the worker of `slot` while `work` runs: hooks and all of its jobs.
     fn attend(self: &Arc<Self>, slot: usize, work: impl FnOnce(&Self::Local));
 
+    /// Runs `f`, in which a thread that may belong to another pool stands in here.
+    fn borrow_thread<R>(&self, f: impl FnOnce() -> R) -> R {
+        f()
+    }
+
     /// Takes a job. A searching worker calls this in a loop, so failing should be cheap.
     fn find(&self, local: &Self::Local) -> Option<Self::Job>;
 
@@ -175,7 +180,7 @@ impl<S: Source> Workers<S> {
             changed: Condvar::default(),
             reaper: Arc::default(),
             config,
-            stop: Signal::default(),
+            stop: Signal::new(),
             process: Process::current(),
         }
     }

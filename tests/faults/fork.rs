@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use forkpool::{Executor, Publishing, RejectReason, ThreadPoolBuilder};
 
@@ -107,6 +108,30 @@ fn a_fork_on_a_worker_leaves_the_child_a_working_global_pool() {
             });
         });
     }
+}
+
+#[test]
+fn a_child_that_is_forked_in_a_task_can_sleep() {
+    in_child(|| {
+        await_mode(Publishing::OnDemand);
+        let (pool, stop) = (forkpool::executors::fixed(2), Gate::new());
+        let (sleeping, stopped) = (Gate::new(), stop.clone());
+        let nap = || forkpool::sleep(Duration::ZERO).unwrap();
+        let started = sleeping.opener();
+        // Each sleep takes the lock on the pool's list of sleepers.
+        let sleeper = move || {
+            started();
+            while !stopped.is_open() {
+                nap();
+            }
+        };
+        pool.execute(sleeper).unwrap();
+        sleeping.wait();
+        let forks = pool.submit(move || (0..100).for_each(|_| in_fork(nap)));
+        let outcome = forks.unwrap().join();
+        stop.open();
+        outcome.unwrap();
+    });
 }
 
 #[test]
