@@ -150,8 +150,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// - is inside [`blocking`](crate::blocking);
     /// - [joins the handle](crate::TaskHandle::join) of a task that runs elsewhere in its pool, or waits for
     ///   one in `invoke_all`, `invoke_any` or [`Completions`](crate::Completions) without a time-out;
-    /// - waits for another pool inside [`isolate`](crate::isolate);
-    /// - does the work of another pool, which can get no thread.
+    /// - waits for another pool inside [`isolate`](crate::isolate).
     pub fn max_spare_threads(mut self, max_spare_threads: usize) -> Self {
         self.blueprint.max_spare_threads = Some(max_spare_threads);
         self

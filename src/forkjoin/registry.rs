@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
-use super::blocking::blocking;
 use super::gate::Gate;
 use super::job::Job;
 use super::lanes::{Lanes, Sleepers};
@@ -168,15 +167,6 @@ impl Source for Registry {
                 worker.run_leftovers_if_closed();
             });
         });
-    }
-
-    /// What the stand-in comes to wait for may call into the pool that it has left.
-    fn borrow_thread<R>(&self, f: impl FnOnce() -> R) -> R {
-        if Worker::with_current_in(self, |worker| worker.is_some()) {
-            f()
-        } else {
-            blocking(f)
-        }
     }
 
     #[inline]

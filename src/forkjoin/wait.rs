@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code)]
 
+use std::ptr;
+use std::time::Duration;
+
 use crossbeam_utils::Backoff;
 
 use super::job::Job;
@@ -9,6 +12,7 @@ use super::lanes::Waiter;
 use super::latch::{Latch, Sleeper};
 use super::slot::Slot;
 use super::worker::Worker;
+use crate::clock::Deadline;
 use crate::context::{Cause, Context, Region};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{self, thread};
@@ -17,6 +21,14 @@ use crate::workers::Awaited;
 
 /// A waiter takes no unrelated work once it has used this fraction of its stack.
 const STACK_SHARE: usize = 4;
+
+/// How long a thread that is several workers waits as one of them. A model's schedule must not depend
+/// on real time.
+const TURN: Duration = if sync::MODELLED {
+    Duration::MAX
+} else {
+    Duration::from_millis(1)
+};
 
 /// The jobs that a waiter may run, besides broadcasts and [guests](Region::goes_before).
 #[derive(Clone, Copy)]
@@ -81,18 +93,23 @@ fn wait_outside(latch: &Latch) {
 
 struct Wait<'a> {
     latch: &'a Latch,
-    sleeper: Sleeper<'a>,
+    sleeper: &'a Sleeper<'a>,
     venue: Venue,
+    deadline: Deadline,
 }
 
 impl Awaited for Wait<'_> {
     fn is_done(&self) -> bool {
-        self.latch.is_set()
+        self.latch.is_set() || self.deadline.has_passed()
     }
 
     fn arm(&self) {
-        // SAFETY: `Worker::wait` keeps its `Wait` in place until the latch is set.
-        unsafe { self.latch.arm(&self.sleeper) }
+        // SAFETY: `Worker::wait` keeps the sleeper in place until the latch is set.
+        unsafe { self.latch.arm(self.sleeper) }
+    }
+
+    fn deadline(&self) -> Deadline {
+        self.deadline
     }
 }
 
@@ -119,14 +136,53 @@ impl Worker {
         let (registry, slot) = (&self.registry, self.index());
         let wait = Wait {
             latch,
-            sleeper: Sleeper::Worker { registry, slot },
+            sleeper: &Sleeper::Worker { registry, slot },
             venue,
+            deadline: Deadline::Never,
         };
-        while !latch.is_set() {
+        if self.shares_thread() {
+            self.wait_in_turns(&wait, reach);
+        } else {
+            self.work_during(&wait, reach);
+        }
+    }
+
+    /// Each pool counts on its workers that this thread has set aside, and what is waited for may need
+    /// any of them. A thread can park as only one, so they take turns.
+    #[cold]
+    fn wait_in_turns(&self, wait: &Wait<'_>, reach: Reach<'_>) {
+        let take_turn = |worker: &Self| {
+            let turn = Wait {
+                deadline: Deadline::after(TURN),
+                venue: if worker.is_in(&self.registry) {
+                    wait.venue
+                } else {
+                    Venue::OtherPool
+                },
+                ..*wait
+            };
+            worker.work_during(&turn, reach);
+        };
+        loop {
+            take_turn(self);
+            if wait.is_done() {
+                return;
+            }
+            Self::with_all(|workers| {
+                for other in workers.filter(|&worker| !ptr::eq(worker, self)) {
+                    other.as_current(|| take_turn(other));
+                }
+            });
+        }
+    }
+
+    fn work_during(&self, wait: &Wait<'_>, reach: Reach<'_>) {
+        let registry = &self.registry;
+        while !wait.is_done() {
             let job = self.find_within(reach).or_else(|| match reach {
-                Reach::Anything => registry.workers.next_job(registry, self, &self.seat, &wait),
+                Reach::Anything => registry.workers.next_job(registry, self, &self.seat, wait),
                 Reach::Within(_) | Reach::Nothing => {
-                    Context::with_current(|context| self.search_apart(&wait, reach, context.region))
+                    Context::with_current(|context| self.search_apart(wait, reach, context.region))
                 }
             });
             if let Some(job) = job {
@@ -206,6 +262,7 @@ impl Worker {
 
         wait.arm();
         let park = |deadline, has_new_job: &dyn Fn() -> bool| {
+            let deadline = wait.deadline.min(deadline);
             registry.workers.park_apart(&self.seat, deadline, || {
                 wait.is_done()
                     || has_new_job()

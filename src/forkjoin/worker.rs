@@ -103,13 +103,22 @@ impl Worker {
         registry: &Registry,
         f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R,
     ) -> R {
+        Self::with_all(|workers| f(&mut workers.filter(|worker| worker.is_in(registry))))
+    }
+
+    /// Like `with_all_in`, for every pool.
+    #[inline]
+    pub(super) fn with_all<R>(f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R) -> R {
         // SAFETY: each is borrowed by an `attend` further up this stack, or owned by `ADOPTED`.
         let follow = |worker: *const Self| unsafe { worker.as_ref() };
         let outwards = iter::successors(follow(INNERMOST.with(Cell::get)), |w| follow(w.outer));
-        f(
-            &mut outwards
-                .filter(|worker| worker.is_in(registry) && !registry.workers.is_inherited()),
-        )
+        f(&mut outwards.filter(|worker| !worker.registry.workers.is_inherited()))
+    }
+
+    /// Whether this thread is other workers too.
+    #[inline]
+    pub(super) fn shares_thread(&self) -> bool {
+        !self.outer.is_null() || !ptr::eq(INNERMOST.with(Cell::get), self)
     }
 
     /// Makes the calling thread the worker of `index` while `work` runs, which must not unwind.

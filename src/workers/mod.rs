@@ -64,11 +64,6 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     /// Makes this thread the worker of `slot` while `work` runs: hooks and all of its jobs.
     fn attend(self: &Arc<Self>, slot: usize, work: impl FnOnce(&Self::Local));
 
-    /// Runs `f`, in which a thread that may belong to another pool stands in here.
-    fn borrow_thread<R>(&self, f: impl FnOnce() -> R) -> R {
-        f()
-    }
-
     /// Takes a job. A searching worker calls this in a loop, so failing should be cheap.
     fn find(&self, local: &Self::Local) -> Option<Self::Job>;
 

@@ -66,7 +66,7 @@ impl<S: Source> Workers<S> {
             self.deliver(wake);
             locked = self.lock();
         }
-        self.sleep(locked, seat, in_exit_hook, Deadline::Never)
+        self.sleep(locked, seat, in_exit_hook, until.deadline())
     }
 
     /// Parks a worker that cannot take just any work, until it is [roused](Self::rouse) or the deadline
@@ -88,12 +88,19 @@ impl<S: Source> Workers<S> {
 
     /// Returns whether the worker had already left, and is back only for this wait.
     fn enlist(&self, locked: &mut Locked<'_, S>, slot: usize, rest: Rest) -> bool {
-        let in_exit_hook = locked.roster.status(slot) == Status::Leaving;
-        if in_exit_hook {
-            locked.roster.linger(slot);
+        let status = locked.roster.status(slot);
+        match status {
+            Status::Leaving => locked.roster.linger(slot),
+            // It was about to sleep when a failed start had its thread stand in. That sleep is off.
+            Status::Parked(_) => locked.roster.unpark(slot),
+            Status::Summoned => {
+                locked.roster.unpark(slot);
+                self.census.remove_searcher();
+            }
+            _ => {}
         }
         locked.roster.park(slot, rest);
-        in_exit_hook
+        status == Status::Leaving
     }
 
     /// `limit` is for a worker that neither watches a timer nor may retire.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::park::Woken;
 use super::roster::Rest;
 use super::{Source, Workers};
+use crate::clock::Deadline;
 use crate::sync::MODELLED;
 
 /// Rounds of a search. The first few only pause, and the others yield the core.
@@ -70,6 +71,9 @@ pub(crate) trait Awaited {
 
     /// From now on, whoever makes it done must [`rouse`](Workers::rouse) the worker.
     fn arm(&self);
+
+    /// When it becomes done by time alone.
+    fn deadline(&self) -> Deadline;
 }
 
 /// What a searching worker does if there is no job.
@@ -89,6 +93,13 @@ impl Until<'_> {
             Rest::Helping
         } else {
             Rest::Idle
+        }
+    }
+
+    pub(super) fn deadline(self) -> Deadline {
+        match self {
+            Self::Done(awaited) => awaited.deadline(),
+            Self::Retirement | Self::Drained => Deadline::Never,
         }
     }
 

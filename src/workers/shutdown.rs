@@ -55,6 +55,7 @@ impl<S: Source> Workers<S> {
             && source.next_due(&locked.guarded).is_none();
         if drained {
             locked.roster.ending = locked.roster.ending.max(Ending::Closed);
+            self.census.update(&locked.roster);
             self.rouse_idle(locked);
         }
         drained

@@ -7,16 +7,6 @@ use super::{Seat, Source, Workers};
 impl<S: Source> Workers<S> {
     /// Works as one of the pool's workers until there is no work, if the limits allow one more.
     pub(crate) fn stand_in(&self) {
-        self.source().borrow_thread(|| self.drain_as_worker());
-    }
-
-    /// Runs the jobs that only the worker of `slot` can, and says whether the slot was vacant. It takes
-    /// no other job: the caller may be in the middle of one, and hold a lock.
-    pub(super) fn visit(&self, slot: usize) -> bool {
-        self.source().borrow_thread(|| self.serve_if_vacant(slot))
-    }
-
-    fn drain_as_worker(&self) {
         let Some(recruit) = self.reserve(&mut self.lock()) else {
             return;
         };
@@ -31,7 +21,9 @@ impl<S: Source> Workers<S> {
         });
     }
 
-    fn serve_if_vacant(&self, slot: usize) -> bool {
+    /// Runs the jobs that only the worker of `slot` can, and says whether the slot was vacant. It takes
+    /// no other job: the caller may be in the middle of one, and hold a lock.
+    pub(super) fn visit(&self, slot: usize) -> bool {
         let mut locked = self.lock();
         if locked.roster.status(slot) != Status::Vacant {
             return false;

@@ -21,6 +21,8 @@ mod resources;
 #[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(target_os = "linux")]
+mod scarce_threads;
+#[cfg(target_os = "linux")]
 mod signals;
 
 #[global_allocator]

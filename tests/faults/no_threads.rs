@@ -4,9 +4,7 @@ use std::error::Error;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use forkpool::{
-    Executor, Publishing, RejectReason, TaskError, ThreadPool, blocking, current_num_threads,
-};
+use forkpool::{Executor, Publishing, RejectReason, TaskError, blocking, current_num_threads};
 
 use crate::common::*;
 use crate::kinds::{KINDS, Kind, assert_staffed};
@@ -225,38 +223,5 @@ fn a_surplus_stand_in_leaves_its_deque_to_a_real_worker() {
             returned.open();
             ran.wait();
         });
-    }
-}
-
-#[test]
-fn a_spare_serves_the_pool_that_a_stand_in_came_from() {
-    type Call = fn(&ThreadPool, &(dyn Fn() + Sync));
-    let calls: [Call; 2] = [
-        |pool, op| pool.install(op),
-        // Its caller visits the first slot, and the other one gets a thread.
-        |pool, op| {
-            pool.in_place_scope(|scope| {
-                scope.spawn_broadcast(|_, context| _ = (context.index() == 0).then(op));
-            });
-        },
-    ];
-    for mode in MODES {
-        for call in calls {
-            child_with_big_stacks().run(|| {
-                let (home, stolen) = (pool(mode, 1), Gate::new());
-                let away = builder(mode, 2).keep_alive(HOUR).build().unwrap();
-                let call_home = || {
-                    stolen.open();
-                    home.install(|| home.current_thread_index())
-                };
-                sandbox::leave_room_for(0);
-                home.install(|| {
-                    call(&away, &|| {
-                        sandbox::lift_limit();
-                        assert_eq!(forkpool::join(|| stolen.wait(), call_home).1, Some(1));
-                    });
-                });
-            });
-        }
     }
 }

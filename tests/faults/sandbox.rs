@@ -67,7 +67,7 @@ fn install_filter(syscalls: &[c_long], action: u32) {
 }
 
 /// So much that, of all that a test maps, only thread stacks count.
-const BIG_STACK: usize = 256 << 20;
+pub const BIG_STACK: usize = 256 << 20;
 
 /// A child in which `leave_room_for` works.
 pub fn child_with_big_stacks() -> Child {

@@ -101,6 +101,10 @@ impl Group {
 
     #[cold]
     fn record(&self, payload: Payload) {
+        // In a forked child the lock may be held for good, and `finish` has a panic of its own.
+        if self.registry().workers.is_inherited() {
+            return unwind::discard(payload);
+        }
         let mut first = self.first_panic.lock();
         if first.is_none() {
             *first = Some(payload);
