@@ -17,7 +17,7 @@ use crate::sync::atomic::AtomicI64;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{self, Fate, Home, Hooks, Host, Ran, Task, Ticket};
 use crate::unwind;
-use crate::workers::{Growth, Limits, Locked, Shared, Source, Wake, Workers};
+use crate::workers::{Growth, Limits, Locked, Shared, Source, Tenure, Wake, Workers};
 
 /// When a backlog next has a task to give.
 #[derive(Clone, Copy)]
@@ -262,7 +262,7 @@ impl<B: Backlog> Source for Dispatcher<B> {
         &self.workers
     }
 
-    fn attend(self: &Arc<Self>, _slot: usize, work: impl FnOnce(&Desk)) {
+    fn attend(self: &Arc<Self>, _slot: usize, _: Tenure, work: impl FnOnce(&Desk)) {
         self.host().enter(None, || work(&Desk::default()));
     }
 

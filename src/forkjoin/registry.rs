@@ -16,10 +16,10 @@ use crate::context::Context;
 use crate::stats::{RunState, Stats};
 use crate::sync::Mutex;
 use crate::unwind;
-use crate::workers::{Config, Limits, Source, Workers};
+use crate::workers::{Config, Limits, Source, Tenure, Workers};
 
 /// The stack that a thread is taken to have if nobody said.
-const ASSUMED_STACK: usize = 1 << 20;
+pub(super) const ASSUMED_STACK: usize = 1 << 20;
 
 pub(super) struct Registry {
     pub(super) workers: Workers<Self>,
@@ -160,8 +160,8 @@ impl Source for Registry {
         &self.workers
     }
 
-    fn attend(self: &Arc<Self>, slot: usize, work: impl FnOnce(&Worker)) {
-        Worker::attend(self, slot, |worker| {
+    fn attend(self: &Arc<Self>, slot: usize, tenure: Tenure, work: impl FnOnce(&Worker)) {
+        Worker::attend(self, slot, tenure, |worker| {
             self.root_context().enter(|| {
                 work(worker);
                 worker.run_leftovers_if_closed();

@@ -100,7 +100,7 @@ struct Wait<'a> {
 
 impl Awaited for Wait<'_> {
     fn is_done(&self) -> bool {
-        self.latch.is_set() || self.deadline.has_passed()
+        self.latch.is_set()
     }
 
     fn arm(&self) {
@@ -129,7 +129,7 @@ pub(super) fn may_run_broadcast(broadcast: Option<&Context<'_>>) -> bool {
 impl Worker {
     #[inline]
     pub(super) fn is_deep(&self) -> bool {
-        self.stack_depth() > self.registry.stack_size / STACK_SHARE
+        self.has_used_stack(STACK_SHARE)
     }
 
     pub(super) fn wait(&self, latch: &Latch, reach: Reach<'_>, venue: Venue) {
@@ -140,7 +140,7 @@ impl Worker {
             venue,
             deadline: Deadline::Never,
         };
-        if self.shares_thread() {
+        if Self::is_thread_shared() {
             self.wait_in_turns(&wait, reach);
         } else {
             self.work_during(&wait, reach);
@@ -168,7 +168,7 @@ impl Worker {
             if wait.is_done() {
                 return;
             }
-            Self::with_all(|workers| {
+            Self::with_sharers(|workers| {
                 for other in workers.filter(|&worker| !ptr::eq(worker, self)) {
                     other.as_current(|| take_turn(other));
                 }
@@ -187,6 +187,9 @@ impl Worker {
             });
             if let Some(job) = job {
                 job.run(self);
+            }
+            if wait.deadline.has_passed() {
+                break;
             }
         }
         self.resume_own_work();

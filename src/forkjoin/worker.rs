@@ -10,15 +10,15 @@ use super::appetite::Appetite;
 use super::barrier;
 use super::find::Turns;
 use super::forks;
-use super::registry::Registry;
+use super::registry::{ASSUMED_STACK, Registry};
 use super::settings::Publishing;
 use super::slot::Slot;
 use super::stack;
 use super::tally::Credit;
-use crate::context::{self, ContextRef, Region};
+use crate::context::{self, Context, ContextRef, Region};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::per_thread;
-use crate::workers::Seat;
+use crate::workers::{Seat, Tenure};
 
 pub(super) struct Worker {
     pub(super) registry: Arc<Registry>,
@@ -30,8 +30,11 @@ pub(super) struct Worker {
     pub(super) is_blocking: Cell<bool>,
     pub(super) is_adopted: bool,
     stack_base: usize,
+    stack_size: usize,
     /// The worker that this thread was before it had to stand in here.
     outer: *const Worker,
+    /// Whether that one shares in this one's waits.
+    takes_turns: bool,
 }
 
 per_thread! {
@@ -51,6 +54,7 @@ impl Worker {
         }
         Self {
             slot: registry.slots.get_or_create(index),
+            stack_size: registry.stack_size,
             registry,
             seat: Seat::new(index),
             credit: Credit::default(),
@@ -60,6 +64,7 @@ impl Worker {
             is_adopted: false,
             stack_base: stack::position(),
             outer: ptr::null(),
+            takes_turns: false,
         }
     }
 
@@ -103,31 +108,58 @@ impl Worker {
         registry: &Registry,
         f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R,
     ) -> R {
-        Self::with_all(|workers| f(&mut workers.filter(|worker| worker.is_in(registry))))
+        Self::with_chain(
+            |_| true,
+            |workers| f(&mut workers.filter(|worker| worker.is_in(registry))),
+        )
     }
 
-    /// Like `with_all_in`, for every pool.
+    /// Whether several workers share in this thread's waits.
     #[inline]
-    pub(super) fn with_all<R>(f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R) -> R {
+    pub(super) fn is_thread_shared() -> bool {
+        // SAFETY: as in `with_chain`.
+        let innermost = unsafe { INNERMOST.with(Cell::get).as_ref() };
+        innermost.is_some_and(|worker| worker.takes_turns)
+    }
+
+    /// Runs `f` with those workers, innermost first.
+    pub(super) fn with_sharers<R>(f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R) -> R {
+        Self::with_chain(|worker| worker.takes_turns, f)
+    }
+
+    /// Runs `f` with this thread's workers, from the innermost to the first that `leads_on` denies.
+    #[inline]
+    fn with_chain<R>(
+        leads_on: impl Fn(&Self) -> bool,
+        f: impl FnOnce(&mut dyn Iterator<Item = &Self>) -> R,
+    ) -> R {
         // SAFETY: each is borrowed by an `attend` further up this stack, or owned by `ADOPTED`.
         let follow = |worker: *const Self| unsafe { worker.as_ref() };
-        let outwards = iter::successors(follow(INNERMOST.with(Cell::get)), |w| follow(w.outer));
+        let next = |worker: &&Self| follow(worker.outer).filter(|_| leads_on(worker));
+        let outwards = iter::successors(follow(INNERMOST.with(Cell::get)), next);
         f(&mut outwards.filter(|worker| !worker.registry.workers.is_inherited()))
     }
 
-    /// Whether this thread is other workers too.
-    #[inline]
-    pub(super) fn shares_thread(&self) -> bool {
-        !self.outer.is_null() || !ptr::eq(INNERMOST.with(Cell::get), self)
-    }
-
     /// Makes the calling thread the worker of `index` while `work` runs, which must not unwind.
-    pub(super) fn attend(registry: &Arc<Registry>, index: usize, work: impl FnOnce(&Self)) {
+    pub(super) fn attend(
+        registry: &Arc<Registry>,
+        index: usize,
+        tenure: Tenure,
+        work: impl FnOnce(&Self),
+    ) {
         let outer = INNERMOST.with(Cell::get);
-        let worker = Self {
+        let mut worker = Self {
             outer,
             ..Self::new(Arc::clone(registry), index)
         };
+        if tenure != Tenure::Own {
+            // The pool did not size this stack.
+            worker.stack_size = worker.stack_size.min(ASSUMED_STACK);
+            // A worker that is set aside inside `isolate` must run nothing of its own meanwhile.
+            let isolated =
+                Context::with_current(|now| now.region.and_then(Region::isolation).is_some());
+            worker.takes_turns = !outer.is_null() && !isolated;
+        }
         INNERMOST.with(|innermost| innermost.set(&worker));
         worker.as_current(|| work(&worker));
         INNERMOST.with(|innermost| innermost.set(outer));
@@ -188,10 +220,14 @@ impl Worker {
         }
     }
 
-    /// How many bytes of stack the worker has used.
+    /// Whether more than one `share`th of the stack is in use, as any worker that shares it counts.
     #[inline]
-    pub(super) fn stack_depth(&self) -> usize {
-        self.stack_base.abs_diff(stack::position())
+    pub(super) fn has_used_stack(&self, share: usize) -> bool {
+        let here = stack::position();
+        let is_past = |worker: &Self| worker.stack_base.abs_diff(here) > worker.stack_size / share;
+        is_past(self)
+            || Self::is_thread_shared()
+                && Self::with_sharers(|mut workers| Iterator::any(&mut workers, is_past))
     }
 
     /// The address of the outermost region, which is all that other workers learn about this one's.

@@ -88,7 +88,7 @@ impl Worker {
     }
 
     fn yield_to(&self, find: fn(&Self, Reach<'_>) -> Option<Job>) -> Yield {
-        if self.stack_depth() > self.registry.stack_size / STACK_SHARE {
+        if self.has_used_stack(STACK_SHARE) {
             return Yield::Idle;
         }
         unwind::forbid(|| {

@@ -10,7 +10,7 @@ use crate::clock::{Clock, Deadline};
 use crate::stats::RunState;
 use crate::sync::deque::Injector;
 use crate::sync::thread;
-use crate::workers::{Config, Drain, Growth, Limits, Source, Workers};
+use crate::workers::{Config, Drain, Growth, Limits, Source, Tenure, Workers};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
@@ -30,7 +30,7 @@ impl Source for Pool {
         &self.workers
     }
 
-    fn attend(self: &Arc<Self>, _slot: usize, work: impl FnOnce(&())) {
+    fn attend(self: &Arc<Self>, _slot: usize, _: Tenure, work: impl FnOnce(&())) {
         work(&());
     }
 

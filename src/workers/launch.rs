@@ -23,6 +23,17 @@ impl Recruit {
     }
 }
 
+/// How a thread comes to serve a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tenure {
+    /// The spawner gave it the worker to run.
+    Own,
+    /// It could get no thread for the pool's work.
+    StandIn,
+    /// It could get no thread for the slot's own jobs.
+    Visit,
+}
+
 /// No thread was started, and the slot is vacant again.
 pub(crate) struct StartError<J> {
     pub(crate) cause: io::Error,
@@ -243,13 +254,13 @@ impl<S: Source> Workers<S> {
         &self,
         source: &Arc<S>,
         recruit: Recruit,
+        tenure: Tenure,
         work: impl FnOnce(&S::Local, Role),
-        after_exit: impl FnOnce(&S::Local),
     ) {
         let Recruit { slot, mut role } = recruit;
         let live = || {
             event!(slot, "worker started");
-            source.attend(slot, |local| {
+            source.attend(slot, tenure, |local| {
                 if self.config.on_start.is_some() && role == Role::Searcher {
                     // The hook may take long or fork, and nobody may count on this worker meanwhile.
                     let wake =
@@ -259,7 +270,9 @@ impl<S: Source> Workers<S> {
                 self.run_hook(&self.config.on_start, slot);
                 work(local, role);
                 self.run_hook(&self.config.on_exit, slot);
-                after_exit(local);
+                if tenure == Tenure::StandIn && !self.lock().roster.is_staffed() {
+                    source.run_leftovers(local);
+                }
             });
             event!(slot, "worker left");
             self.vacate(slot);
@@ -306,7 +319,7 @@ impl<S: Source> Arrival<S> {
             }
             workers.work(source, local, &seat, Until::Retirement, role);
         };
-        workers.serve(&self.source, recruit, work, |_| ());
+        workers.serve(&self.source, recruit, Tenure::Own, work);
     }
 }
 

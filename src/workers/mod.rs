@@ -37,7 +37,7 @@ use crossbeam_utils::CachePadded;
 
 use self::census::Census;
 pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
-pub(crate) use self::launch::{Recruit, may_be_worker};
+pub(crate) use self::launch::{Recruit, Tenure, may_be_worker};
 use self::reaper::Reaper;
 pub(crate) use self::roster::Roster;
 pub(crate) use self::search::{Awaited, Seat};
@@ -62,7 +62,7 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     fn workers(&self) -> &Workers<Self>;
 
     /// Makes this thread the worker of `slot` while `work` runs: hooks and all of its jobs.
-    fn attend(self: &Arc<Self>, slot: usize, work: impl FnOnce(&Self::Local));
+    fn attend(self: &Arc<Self>, slot: usize, tenure: Tenure, work: impl FnOnce(&Self::Local));
 
     /// Takes a job. A searching worker calls this in a loop, so failing should be cheap.
     fn find(&self, local: &Self::Local) -> Option<Self::Job>;

@@ -71,7 +71,7 @@ impl<S: Source> Workers<S> {
 
     /// Parks a worker that cannot take just any work, until it is [roused](Self::rouse) or the deadline
     /// has come. It does not park if `done` holds under the lock.
-    pub(crate) fn park_apart(&self, seat: &Seat, deadline: Deadline, done: impl FnOnce() -> bool) {
+    pub(crate) fn park_apart(&self, seat: &Seat, deadline: Deadline, done: impl Fn() -> bool) {
         let mut locked = self.lock();
         if !done() {
             let in_exit_hook = self.enlist(&mut locked, seat.slot, Rest::Apart);
@@ -81,6 +81,10 @@ impl<S: Source> Workers<S> {
                 drop(locked);
                 self.deliver(wake);
                 locked = self.lock();
+                // If the start failed, this thread may have stood in, and waited as this worker.
+                if done() {
+                    locked.roster.unpark(seat.slot);
+                }
             }
             self.sleep(locked, seat, in_exit_hook, deadline);
         }

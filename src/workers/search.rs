@@ -72,7 +72,7 @@ pub(crate) trait Awaited {
     /// From now on, whoever makes it done must [`rouse`](Workers::rouse) the worker.
     fn arm(&self);
 
-    /// When it becomes done by time alone.
+    /// When to stop parking for it. A search is never cut short, since its end is what rescues.
     fn deadline(&self) -> Deadline;
 }
 
@@ -140,7 +140,7 @@ impl<S: Source> Workers<S> {
     }
 
     /// For a worker that waits inside a job: searches and parks until there is a job to run meanwhile,
-    /// or the wait is over.
+    /// or the wait is over, or its deadline has passed.
     pub(crate) fn next_job(
         &self,
         source: &S,
@@ -176,6 +176,12 @@ impl<S: Source> Workers<S> {
                 Woken::As(role) => role,
                 Woken::ToLeave => return None,
             };
+            if until.deadline().has_passed() {
+                if role == Role::Searcher {
+                    self.stop_searching();
+                }
+                return None;
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::roster::Status;
 use super::search::Until;
-use super::{Seat, Source, Workers};
+use super::{Seat, Source, Tenure, Workers};
 
 impl<S: Source> Workers<S> {
     /// Works as one of the pool's workers until there is no work, if the limits allow one more.
@@ -13,12 +13,7 @@ impl<S: Source> Workers<S> {
         let (source, seat) = (self.source(), Seat::new(recruit.slot));
         self.confirm(recruit.slot);
         let work = |local: &S::Local, role| self.work(&source, local, &seat, Until::Drained, role);
-        self.serve(&source, recruit, work, |local| {
-            let is_last = !self.lock().roster.is_staffed();
-            if is_last {
-                source.run_leftovers(local);
-            }
-        });
+        self.serve(&source, recruit, Tenure::StandIn, work);
     }
 
     /// Runs the jobs that only the worker of `slot` can, and says whether the slot was vacant. It takes
@@ -42,7 +37,7 @@ impl<S: Source> Workers<S> {
             locked.roster.end_visit(slot);
             self.census.update(&locked.roster);
         };
-        self.serve(&source, recruit, work, |_| ());
+        self.serve(&source, recruit, Tenure::Visit, work);
         true
     }
 }

@@ -29,19 +29,19 @@ const REQUESTS: [fn(&ThreadPool); 3] = [
 
 #[test]
 fn a_stand_in_that_waits_serves_the_pool_that_it_came_from() {
-    for mode in MODES {
+    // A process for each, since the stack of a thread that has ended could serve the next.
+    let cases = MODES.map(|mode| REQUESTS.map(|request| (mode, request)));
+    for (mode, request) in cases.into_iter().flatten() {
         child_with_big_stacks().run(|| {
             await_mode(mode);
             let home = pool(mode, 1);
-            for request in REQUESTS {
-                let away = starved(mode);
-                let fork = || {
-                    sandbox::lift_limit();
-                    join_apart(thread::current, || request(&home)).0
-                };
-                let worker = home.install(thread::current);
-                assert_eq!(home.install(|| away.install(fork)).id(), worker.id());
-            }
+            let away = starved(mode);
+            let fork = || {
+                sandbox::lift_limit();
+                join_apart(thread::current, || request(&home)).0
+            };
+            let worker = home.install(thread::current);
+            assert_eq!(home.install(|| away.install(fork)).id(), worker.id());
         });
     }
 }

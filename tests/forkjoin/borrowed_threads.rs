@@ -155,6 +155,41 @@ fn an_isolated_broadcast_without_threads_runs_nothing_else() {
     });
 }
 
+/// Waits for `pool` long enough that every worker on this thread has several turns.
+fn wait_a_while(pool: &ThreadPool) {
+    pool.install(|| std::thread::sleep(Duration::from_millis(20)));
+}
+
+#[test]
+fn a_worker_that_is_set_aside_inside_isolate_runs_nothing_else() {
+    in_both_modes(|mode| {
+        let (home, away, ran) = (pool(mode, 1), threadless(mode), Gate::new());
+        let third = pool(mode, 1);
+        home.install(|| {
+            home.spawn(ran.opener());
+            forkpool::isolate(|| away.spawn(move || wait_a_while(&third)));
+            assert_eq!((away.stats().completed, ran.is_open()), (1, false));
+        });
+    });
+}
+
+#[test]
+fn a_worker_that_was_handed_to_another_pool_runs_none_of_its_jobs() {
+    in_both_modes(|mode| {
+        let (host, third, ran) = (pool(mode, 1), pool(mode, 1), Gate::new());
+        let guest = builder(mode, 1).spawn_handler(|worker| {
+            host.spawn(|| worker.run());
+            Ok(())
+        });
+        guest.build().unwrap().install(|| {
+            host.spawn(ran.opener());
+            wait_a_while(&third);
+            assert!(!ran.is_open());
+        });
+        ran.wait();
+    });
+}
+
 #[test]
 fn a_stand_in_runs_what_its_exit_handler_spawns() {
     in_both_modes(|mode| {

@@ -29,6 +29,14 @@ struct Jobs {
 }
 
 impl Jobs {
+    fn await_standstill(&self) {
+        wait_until("the waiters take no more jobs", || {
+            let before = self.started.load(SeqCst);
+            thread::sleep(std::time::Duration::from_millis(10));
+            before > 2 && self.started.load(SeqCst) == before
+        });
+    }
+
     /// Queues `count` jobs that each call `wait` under a big frame, and calls `meanwhile`.
     fn run(
         &self,
@@ -104,16 +112,29 @@ fn waits_on_another_pool_do_not_pile_up() {
             away.spawn(gate.waiter());
             gate.await_arrivals(1);
             let release = || {
-                wait_until("the waiters take no more jobs", || {
-                    let before = jobs.started.load(SeqCst);
-                    thread::sleep(std::time::Duration::from_millis(5));
-                    before > 2 && jobs.started.load(SeqCst) == before
-                });
+                jobs.await_standstill();
                 gate.open();
             };
             let peak = jobs.run(&home, count, |_| away.install(|| ()), release);
             assert!(peak > 1, "waiters with stack to spare should help");
         }
+    });
+}
+
+#[test]
+fn waits_of_a_stand_in_do_not_pile_up() {
+    in_children(|mode| {
+        let (home, third) = (small_stacks(mode, 1), small_stacks(mode, 1));
+        let threadless = builder(mode, 1).keep_alive(HOUR).stack_size(usize::MAX / 4);
+        let (away, jobs, gate) = (threadless.build().unwrap(), Jobs::default(), Gate::new());
+        third.spawn(gate.waiter());
+        gate.await_arrivals(1);
+        let release = || {
+            jobs.await_standstill();
+            gate.open();
+        };
+        let call = |_| away.install(|| third.install(|| ()));
+        jobs.run(&home, 1_000, call, release);
     });
 }
 
