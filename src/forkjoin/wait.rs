@@ -161,6 +161,7 @@ impl Worker {
                 },
                 ..*wait
             };
+            worker.seat.hurry();
             worker.work_during(&turn, reach);
         };
         loop {

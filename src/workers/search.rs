@@ -46,6 +46,11 @@ impl Seat {
         })
     }
 
+    /// Keeps the next search from yielding the core, which on a busy machine takes milliseconds.
+    pub(crate) fn hurry(&self) {
+        self.rounds.set(MIN_ROUNDS);
+    }
+
     pub(super) fn slept(&self, time: Duration) {
         let halved = MIN_ROUNDS.max(self.rounds.get() / 2);
         self.rounds.set(if time < SHORT_SLEEP {

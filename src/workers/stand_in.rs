@@ -11,6 +11,8 @@ impl<S: Source> Workers<S> {
             return;
         };
         let (source, seat) = (self.source(), Seat::new(recruit.slot));
+        // The caller has work of its own to go back to.
+        seat.hurry();
         self.confirm(recruit.slot);
         let work = |local: &S::Local, role| self.work(&source, local, &seat, Until::Drained, role);
         self.serve(&source, recruit, Tenure::StandIn, work);

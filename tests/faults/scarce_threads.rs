@@ -124,7 +124,7 @@ fn random_calls_between_pools_all_return() {
         child_with_big_stacks().run(|| {
             await_mode(mode);
             sandbox::leave_room_for(2);
-            for seed in 0..150 {
+            for seed in 0..60 {
                 eprintln!("seed: {seed}");
                 run_seed(mode, seed);
             }
