@@ -17,7 +17,7 @@ use crate::Executor;
 use crate::clock::Deadline;
 use crate::models::unexplored;
 use crate::sync::thread::{self, JoinHandle};
-use crate::workers::Source;
+use crate::workers::{Source, Tenure};
 
 fn blueprint(num_threads: usize) -> Blueprint {
     Blueprint {
@@ -59,7 +59,7 @@ fn pool_with_guests(guests: usize, blueprint: Blueprint) -> ThreadPool {
 }
 
 fn as_guest(registry: &Arc<Registry>, slot: usize, work: impl FnOnce(&Worker)) {
-    registry.attend(slot, work);
+    registry.attend(slot, Tenure::Own, work);
 }
 
 fn spawn_guest(
