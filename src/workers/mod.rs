@@ -261,4 +261,17 @@ impl<S: Source> Workers<S> {
         self.clock().advance(step);
         locked.roster.ring_all();
     }
+
+    /// Like `advance_clock`, but the watcher sleeps on, as if it were given no CPU.
+    #[cfg(test)]
+    pub(crate) fn advance_clock_past_watcher(&self, step: std::time::Duration) {
+        let locked = self.lock();
+        self.clock().advance(step);
+        let watcher = locked.roster.watch.expect("there is a watcher").slot;
+        for slot in locked.roster.idle_slots() {
+            if slot != watcher {
+                locked.roster.bell(slot).notify_one();
+            }
+        }
+    }
 }

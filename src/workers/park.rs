@@ -127,13 +127,24 @@ impl<S: Source> Workers<S> {
                 None => limit,
             };
             locked.roster.count_park();
+            // For this one due time, so that the idle workers do not all wake for every timer.
+            let mut backed =
+                (locked.roster.watch).filter(|_| rest == Rest::Idle && watch.is_none());
+            let mut is_watcher = watch.is_some();
             while locked.roster.status(slot) == Status::Parked(rest) && !clock.has_reached(deadline)
             {
-                locked = bell.wait(locked, clock.timeout(deadline));
+                let overdue = backed.map_or(Deadline::Never, Watch::overdue);
+                if !clock.has_reached(overdue) {
+                    locked = bell.wait(locked, clock.timeout(deadline.min(overdue)));
+                } else if backed.take() == locked.roster.watch {
+                    // The late watcher needs no bell, since its time is up.
+                    locked.roster.watch = None;
+                    is_watcher = true;
+                    break;
+                }
             }
             seat.slept(start.elapsed());
-            let expired =
-                watch.is_none() && locked.roster.status(slot) == Status::Parked(Rest::Idle);
+            let expired = !is_watcher && locked.roster.status(slot) == Status::Parked(Rest::Idle);
             if expired && self.can_retire(&locked, slot) {
                 return self.leave(locked, slot);
             }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Growth, Limits};
+use crate::clock::Deadline;
 use crate::stats::RunState;
 use crate::sync::Condvar;
 
@@ -66,10 +67,20 @@ impl Crew {
 }
 
 /// The idle worker that sleeps until the earliest timer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Watch {
     pub(super) slot: usize,
     pub(super) until: Instant,
+}
+
+impl Watch {
+    /// About as long as the system takes to wake a thread whose CPU is free.
+    const GRACE: Duration = Duration::from_micros(50);
+
+    /// When another idle worker steps in, if the watcher has still not woken.
+    pub(super) fn overdue(self) -> Deadline {
+        Deadline::from(self.until, Self::GRACE)
+    }
 }
 
 /// How far termination has come.

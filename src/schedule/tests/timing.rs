@@ -230,6 +230,22 @@ fn w6_a_periodic_panic_is_always_reported_and_ends_the_series_only_on_request() 
 }
 
 #[test]
+fn an_idle_worker_steps_in_for_a_watcher_that_oversleeps() {
+    for threads in [2, 8, 64] {
+        let rig = Rig::new(threads);
+        let first = rig.schedule(ms(100), rig.marker(1)).unwrap();
+        for _ in 1..threads {
+            rig.schedule(ms(200), rig.marker(2)).unwrap();
+        }
+        assert_eq!(rig.pass(0), []);
+        rig.probe.pool.workers.advance_clock_past_watcher(ms(101));
+        assert!(matches!(first.join_timeout(PATIENCE), Ok(Ok(()))));
+        assert_eq!(rig.pass(98), [1]);
+        assert_eq!(rig.pass(1), vec![2; threads - 1]);
+    }
+}
+
+#[test]
 fn p8_idle_workers_retire_but_one_stays_for_a_distant_task() {
     let rig = Rig::from(
         ScheduledExecutor::builder()
