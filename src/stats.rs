@@ -25,7 +25,7 @@ pub struct Stats {
     pub rejected: u64,
     /// Panics in tasks and hooks, other than those that `join` or a scope passed to its caller.
     pub panicked: u64,
-    /// Times that a worker went to sleep. Each wake-up ends one of them.
+    /// Times that a worker went to sleep for want of work.
     pub parks: u64,
     /// Jobs that a worker took from another worker.
     pub steals: u64,

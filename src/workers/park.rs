@@ -49,9 +49,11 @@ impl<S: Source> Workers<S> {
             if self.close_if_drained(source, &mut locked) {
                 return self.leave(locked, slot);
             }
-            if locked.roster.watch.is_none() {
+            if let Some(watch) = &mut locked.roster.watch {
+                watch.backup.get_or_insert(slot);
+            } else {
                 let due = source.next_due(&locked.guarded);
-                locked.roster.watch = due.map(|until| Watch { slot, until });
+                locked.roster.watch = due.map(|until| Watch::new(slot, until));
             }
         }
         // As the newest on the stack, this worker usually summons itself.
@@ -127,24 +129,21 @@ impl<S: Source> Workers<S> {
                 None => limit,
             };
             locked.roster.count_park();
-            // For this one due time, so that the idle workers do not all wake for every timer.
-            let mut backed =
-                (locked.roster.watch).filter(|_| rest == Rest::Idle && watch.is_none());
-            let mut is_watcher = watch.is_some();
             while locked.roster.status(slot) == Status::Parked(rest) && !clock.has_reached(deadline)
             {
+                let backed = (locked.roster.watch).filter(|watch| watch.backup == Some(slot));
                 let overdue = backed.map_or(Deadline::Never, Watch::overdue);
-                if !clock.has_reached(overdue) {
+                if let Some(late) = backed.filter(|_| clock.has_reached(overdue)) {
+                    // The watcher needs no bell, since its time is up. Nobody should summon it now.
+                    locked.roster.unpark(late.slot);
+                    locked.roster.unpark(slot);
+                } else {
                     locked = bell.wait(locked, clock.timeout(deadline.min(overdue)));
-                } else if backed.take() == locked.roster.watch {
-                    // The late watcher needs no bell, since its time is up.
-                    locked.roster.watch = None;
-                    is_watcher = true;
-                    break;
                 }
             }
             seat.slept(start.elapsed());
-            let expired = !is_watcher && locked.roster.status(slot) == Status::Parked(Rest::Idle);
+            let expired =
+                watch.is_none() && locked.roster.status(slot) == Status::Parked(Rest::Idle);
             if expired && self.can_retire(&locked, slot) {
                 return self.leave(locked, slot);
             }

@@ -67,17 +67,27 @@ impl Crew {
 }
 
 /// The idle worker that sleeps until the earliest timer.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Watch {
     pub(super) slot: usize,
     pub(super) until: Instant,
+    /// An idle worker that parked later, and steps in if the watcher oversleeps.
+    pub(super) backup: Option<usize>,
 }
 
 impl Watch {
     /// About as long as the system takes to wake a thread whose CPU is free.
     const GRACE: Duration = Duration::from_micros(50);
 
-    /// When another idle worker steps in, if the watcher has still not woken.
+    pub(super) fn new(slot: usize, until: Instant) -> Self {
+        Self {
+            slot,
+            until,
+            backup: None,
+        }
+    }
+
+    /// When the backup steps in.
     pub(super) fn overdue(self) -> Deadline {
         Deadline::from(self.until, Self::GRACE)
     }
@@ -400,6 +410,9 @@ impl Roster {
                 parked.remove(position);
             }
             self.watch.take_if(|watch| watch.slot == slot);
+            if let Some(watch) = &mut self.watch {
+                watch.backup.take_if(|backup| *backup == slot);
+            }
         }
         self.places[slot].status = Status::Awake;
     }

@@ -165,10 +165,7 @@ fn change_a_slot(random: &mut Rng, roster: &mut Roster, model: &mut Model, step:
             roster.park(index, rest);
             (slot.status, slot.parked_at) = (Status::Parked(rest), step);
             if rest == Rest::Idle && model.watcher.is_none() {
-                roster.watch = Some(Watch {
-                    slot: index,
-                    until: Instant::now(),
-                });
+                roster.watch = Some(Watch::new(index, Instant::now()));
                 model.watcher = Some(index);
             }
             return;
