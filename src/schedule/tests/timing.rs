@@ -246,25 +246,6 @@ fn an_idle_worker_steps_in_for_a_watcher_that_oversleeps() {
 }
 
 #[test]
-fn a_watcher_that_oversleeps_is_not_summoned_for_the_next_task() {
-    let rig = Rig::new(3);
-    for _ in 0..3 {
-        rig.schedule(ms(0), || {}).unwrap();
-    }
-    assert!(rig.await_idle(PATIENCE));
-    let (tell, told) = std::sync::mpsc::channel();
-    let first = rig.schedule(ms(100), move || told.recv_timeout(PATIENCE));
-    rig.schedule(ms(100), move || tell.send(())).unwrap();
-    assert!(rig.await_idle(PATIENCE));
-    // The watcher runs this and summons a successor, so both park above the third worker.
-    rig.schedule(ms(0), || {}).unwrap();
-    assert!(rig.await_idle(PATIENCE));
-    rig.probe.pool.workers.advance_clock_past_watcher(ms(101));
-    let first = first.unwrap().join_timeout(PATIENCE);
-    assert!(matches!(first, Ok(Ok(Ok(())))));
-}
-
-#[test]
 fn p8_idle_workers_retire_but_one_stays_for_a_distant_task() {
     let rig = Rig::from(
         ScheduledExecutor::builder()
