@@ -24,18 +24,23 @@ fn a_foreign_panic_inside_the_scheduler_aborts() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_forked_child_that_returns_to_the_pool_aborts() {
+    use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
     for mode in MODES {
         Child::new().prints("returned to the pool").run(|| {
             await_mode(mode);
-            let (pool, (send, copy)) = (pool(mode, 1), std::sync::mpsc::channel());
-            pool.spawn(move || {
-                // SAFETY: no other thread is running, so the copy finds no lock held.
+            // Not a channel: the copy would drop its sender, which takes a lock that `recv` may hold.
+            static COPY: AtomicI32 = AtomicI32::new(0);
+            let pool = pool(mode, 1);
+            pool.spawn(|| {
+                // SAFETY: the copy only unwinds to the pool, which must end it.
                 let (copy, ()) = forkpool::join(|| unsafe { libc::fork() }, || ());
-                send.send(copy).unwrap();
+                COPY.store(copy, Relaxed);
             });
+            wait_until("the process has forked", || COPY.load(Relaxed) > 0);
             let mut status = 0;
             // SAFETY: `status` is a valid place.
-            unsafe { libc::waitpid(copy.recv().unwrap(), &mut status, 0) };
+            unsafe { libc::waitpid(COPY.load(Relaxed), &mut status, 0) };
             assert_eq!(libc::WTERMSIG(status), libc::SIGABRT);
         });
     }
