@@ -17,6 +17,12 @@ pub fn builder(mode: Publishing, workers: usize) -> ThreadPoolBuilder {
         .publishing(mode)
 }
 
+/// No thread can have such a stack, so every caller has to stand in.
+pub fn threadless_builder(mode: Publishing, workers: usize) -> ThreadPoolBuilder {
+    let builder = builder(mode, workers).keep_alive(HOUR);
+    builder.stack_size(usize::MAX / 4)
+}
+
 pub fn pool(mode: Publishing, workers: usize) -> ThreadPool {
     builder(mode, workers).build().unwrap()
 }

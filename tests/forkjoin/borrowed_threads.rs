@@ -3,17 +3,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use forkpool::{
-    Executor, Publishing, ThreadPool, ThreadPoolBuilder, Yield, current_thread_index, yield_now,
-};
+use forkpool::{Executor, Publishing, ThreadPool, Yield, current_thread_index, yield_now};
 
 use crate::common::*;
-
-/// No thread can have such a stack, so every caller has to stand in.
-fn threadless_builder(mode: Publishing, workers: usize) -> ThreadPoolBuilder {
-    let builder = builder(mode, workers).keep_alive(HOUR);
-    builder.stack_size(usize::MAX / 4)
-}
 
 fn threadless(mode: Publishing) -> ThreadPool {
     threadless_builder(mode, 2).build().unwrap()

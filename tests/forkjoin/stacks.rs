@@ -125,8 +125,8 @@ fn waits_on_another_pool_do_not_pile_up() {
 fn waits_of_a_stand_in_do_not_pile_up() {
     in_children(|mode| {
         let (home, third) = (small_stacks(mode, 1), small_stacks(mode, 1));
-        let threadless = builder(mode, 1).keep_alive(HOUR).stack_size(usize::MAX / 4);
-        let (away, jobs, gate) = (threadless.build().unwrap(), Jobs::default(), Gate::new());
+        let away = threadless_builder(mode, 1).build().unwrap();
+        let (jobs, gate) = (Jobs::default(), Gate::new());
         third.spawn(gate.waiter());
         gate.await_arrivals(1);
         let release = || {
