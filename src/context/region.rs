@@ -48,7 +48,7 @@ impl<'a> Region<'a> {
         }
     }
 
-    pub(crate) fn of_call(parent: Option<&'a Self>) -> Self {
+    pub(crate) fn of_loop(parent: Option<&'a Self>) -> Self {
         Self {
             kind: Kind::Call,
             ..Self::inside(parent)

@@ -30,7 +30,7 @@ impl Registry {
 
             let state = WorkerState::new(index, AttachUntil::Return);
             Context::with_current(|outer| {
-                let region = Region::of_call(outer.region);
+                let region = Region::of_loop(outer.region);
                 let context = Context {
                     region: Some(&region),
                     pool: outer.pool.or(Some(lifecycle.stop_signal())),

@@ -50,7 +50,7 @@ impl WaitPolicy<'_> {
     #[inline]
     fn mail(&self) -> Wanted<'_> {
         Wanted {
-            region: self.region,
+            region: self.region.and_then(Region::isolating),
             awaited_only: self.since.is_some(),
         }
     }

@@ -42,7 +42,7 @@ pub(crate) use self::registry::Registry;
 pub(crate) use self::settings::Settings;
 pub use self::settings::{Publishing, SpawnOrder};
 pub use self::shares::Priority;
-pub(crate) use self::wait::Wait;
+pub(crate) use self::wait::{Wait, wait_for_loop};
 pub(crate) use self::worker::Worker;
 
 pub(crate) type Job = crate::job::Job<Worker>;

@@ -31,7 +31,35 @@ struct PauseEnd {
     ran_out: bool,
 }
 
+impl super::Registry {
+    /// Whether a further worker would only exceed the group's share.
+    #[inline]
+    pub(crate) fn is_share_full(&self) -> bool {
+        self.pressure.is_on()
+    }
+
+    /// Whether this thread has less stack than `stack_size` gave the pool's workers.
+    #[inline]
+    pub(crate) fn lacks_stack_for_items(&self) -> bool {
+        (self.stack_size).is_some_and(|size| crate::sys::stack::size() < size)
+    }
+}
+
 impl Worker {
+    /// Lets the threads of more urgent groups have the core.
+    #[inline]
+    pub(crate) fn yield_to_urgent_groups(&self) {
+        if self.registry.pressure.is_on() {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Whether this worker should start nothing more, since its group runs more workers than its share.
+    #[inline]
+    pub(crate) fn is_beyond_share(&self) -> bool {
+        self.registry.pressure.excess() > 0
+    }
+
     /// For a worker that has forked, or is about to run a job.
     #[inline(always)]
     pub(super) fn step_back_inside_job(&self) {

@@ -35,6 +35,8 @@ pub(crate) enum Wait<'a> {
         latch: &'a Latch,
         mark: Mark,
     },
+    /// The helpers of the loop whose region the thread is in.
+    Loop { latch: &'a Latch },
     /// A task with a handle, or room in an executor. A job that the waiter ran meanwhile could wait for the
     /// waiter's own task, and lie on top of it for ever. So it runs only broadcasts.
     Task {
@@ -50,14 +52,14 @@ impl Wait<'_> {
         let is_outside = Worker::with_current(|worker| worker.is_none());
         let poll = || self.is_over().then_some(());
         if is_outside
-            && matches!(self, Self::Jobs { .. })
+            && !matches!(self, Self::Task { .. })
             && spin::spin(OUTSIDE_YIELDS, poll).is_some()
         {
             return;
         }
         let borrow = Borrow::new();
         let parker = match self {
-            Self::Jobs { .. } => &Parker::current(),
+            Self::Jobs { .. } | Self::Loop { .. } => &Parker::current(),
             Self::Task { wakeup, .. } => &wakeup.parker,
         };
         unwind::abort_on_unwind(|| {
@@ -71,7 +73,16 @@ impl Wait<'_> {
                     looks_in_vain: 0,
                     compensation: Compensation::default(),
                 };
-                waiter.work_as(workers.into_iter().flatten());
+                let confine = |mut each| {
+                    if matches!(self, Self::Loop { .. }) {
+                        each = Attached {
+                            region: borrow.context().region,
+                            ..each
+                        };
+                    }
+                    each
+                };
+                waiter.work_as(workers.into_iter().flatten().map(confine));
             });
         });
     }
@@ -79,17 +90,22 @@ impl Wait<'_> {
     #[inline]
     fn is_over(&self) -> bool {
         match self {
-            Self::Jobs { latch, .. } => latch.is_set(),
+            Self::Jobs { latch, .. } | Self::Loop { latch } => latch.is_set(),
             Self::Task { wakeup, deadline } => wakeup.is_woken() || deadline.has_passed(),
         }
     }
 
     fn deadline(&self) -> Deadline {
         match self {
-            Self::Jobs { .. } => Deadline::Never,
+            Self::Jobs { .. } | Self::Loop { .. } => Deadline::Never,
             Self::Task { deadline, .. } => *deadline,
         }
     }
+}
+
+/// Waits for a loop's helpers. A worker runs only broadcasts and the jobs of its current region meanwhile.
+pub(crate) fn wait_for_loop(latch: &Latch) {
+    Wait::Loop { latch }.run();
 }
 
 /// A wait in progress.
@@ -143,7 +159,7 @@ impl<'a> Waiter<'a> {
         let mark = || match *self.wait {
             Wait::Jobs { mark, .. } if worker.is_current() => mark,
             Wait::Jobs { mark, .. } => Mark::without_local_jobs(mark.caller),
-            Wait::Task { .. } => Mark::now(None),
+            Wait::Task { .. } | Wait::Loop { .. } => Mark::now(None),
         };
         WaitPolicy {
             region,
@@ -190,6 +206,7 @@ impl<'a> Waiter<'a> {
         match self.wait {
             // It returns its loan instead, which leaves the pool all its workers.
             _ if worker.is_external() => false,
+            Wait::Loop { .. } => false,
             Wait::Jobs { pool, .. } => region.is_some() && !worker.is_in(pool),
             // Under `isolate` the caller may hold a lock, at which a spare that takes any job gets stuck.
             Wait::Task { .. } => region.is_some() || !worker.has_spare(),
@@ -216,7 +233,7 @@ impl<'a> Waiter<'a> {
             }
         };
         let waited = since(*self.start.get_or_insert_with(Instant::now));
-        if let Wait::Jobs { latch, .. } = self.wait {
+        if let Wait::Jobs { latch, .. } | Wait::Loop { latch } = self.wait {
             // SAFETY: `Wait::run` keeps the parker until the latch is set.
             unsafe { latch.arm(self.parker) };
         }
