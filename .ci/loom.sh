@@ -4,7 +4,7 @@
 # Builds the models of the crate in the current folder, and prints the path of their binary. The flags
 # reach this crate alone, so the dependencies of an earlier `cargo test` serve.
 build_models() {
-    cargo rustc --lib --profile test --message-format json-render-diagnostics \
+    cargo rustc --package forkpool --lib --profile test --message-format json-render-diagnostics \
         --config profile.test.package.loom.opt-level=3 \
         --config profile.test.package.loom.debug-assertions=false \
         --config profile.test.package.generator.opt-level=3 \

@@ -33,7 +33,6 @@ use blake3::Hasher;
 use blake3::hazmat::{self, ChainingValue, HasherExt, Mode};
 
 #[cfg(test)]
-#[path = "find_duplicates/tests.rs"]
 mod tests;
 
 const USAGE: &str = "usage: find_duplicates [DIR]";
