@@ -1,33 +1,24 @@
 //! The scheduler beside the scheduled-thread-pool crate: what a timer costs, and how late it runs.
 //! `benches/README.md` has the method and the figures.
 
-// The comparison's support, of which this program needs a part.
-#[allow(dead_code)]
-#[path = "compare/markdown.rs"]
-mod markdown;
-#[allow(dead_code)]
-#[path = "compare/sampling.rs"]
-mod sampling;
+mod harness;
 
-use std::error::Error;
-use std::path::Path;
-use std::process::Command;
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier, mpsc};
 use std::time::{Duration, Instant};
-use std::{env, iter, mem};
+use std::{iter, mem};
 
 use forkpool::{ScheduledExecutor, TaskHandle, executors};
 use scheduled_thread_pool::{JobHandle, ScheduledThreadPool};
 
-use sampling::Samples;
+use harness::sampling::{Budget, Samples};
+use harness::{Benchmark, Outcome, Run, markdown};
 
 const WORKERS: usize = 2;
 const ROUNDS: usize = 15;
 const FEW: usize = 100_000;
 const MANY: usize = 1_000_000;
-/// A timer among many may cost this many times as much as one among few.
-const GROWTH_LIMIT: f64 = 2.0;
 const SOON: Duration = Duration::from_millis(100);
 const HOUR: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -96,6 +87,13 @@ impl Row {
         let costs = STEPS.map(|step| [FEW, MANY].map(|pending| Self::Cost { step, pending }));
         let lateness = [50, 99].map(|percentile| Self::Lateness { percentile });
         costs.into_iter().flatten().chain(lateness).collect()
+    }
+
+    fn id(self) -> String {
+        match self {
+            Self::Cost { step, pending } => format!("{step:?}-{}k", pending / 1000).to_lowercase(),
+            Self::Lateness { percentile } => format!("lateness-p{percentile}"),
+        }
     }
 
     fn title(self) -> String {
@@ -217,61 +215,51 @@ fn lateness(timer: &impl Scheduler, percentile: usize) -> f64 {
     late[TIMERS * percentile / 100].as_secs_f64()
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let args = Vec::from_iter(env::args().skip(1));
-    match Vec::from_iter(args.iter().map(String::as_str))[..] {
-        ["--sample", title, name] => {
-            let row = Row::all().into_iter().find(|row| row.title() == title);
-            let row = row.ok_or_else(|| format!("there is no row `{title}`"))?;
-            let seconds = match name {
-                ScheduledExecutor::NAME => row.sample::<ScheduledExecutor>(),
-                ScheduledThreadPool::NAME => row.sample::<ScheduledThreadPool>(),
-                _ => return Err(format!("there is no contender `{name}`").into()),
-            };
-            println!("{seconds}");
-            Ok(())
-        }
-        ["--bench"] => compare(),
-        // Another benchmark's filters, or `cargo test --all-targets`.
-        _ => Ok(()),
+fn main() -> ExitCode {
+    let benchmark = Benchmark {
+        name: "schedule",
+        rounds: ROUNDS,
+        rows: Row::all().into_iter().map(Row::id).collect(),
+        sample,
+        report,
+    };
+    harness::main(|args| benchmark.run(args))
+}
+
+fn sample(id: &str, name: &str, _: Budget) -> Outcome<f64> {
+    let row = Row::all().into_iter().find(|row| row.id() == id);
+    let row = row.ok_or_else(|| harness::unknown("row", id))?;
+    match name {
+        ScheduledExecutor::NAME => Ok(row.sample::<ScheduledExecutor>()),
+        ScheduledThreadPool::NAME => Ok(row.sample::<ScheduledThreadPool>()),
+        _ => Err(harness::unknown("contender", name)),
     }
 }
 
-fn compare() -> Result<(), Box<dyn Error>> {
-    let (program, rows) = (env::current_exe()?, Row::all());
+fn report(run: &Run) -> Outcome<String> {
     let names = [ScheduledExecutor::NAME, ScheduledThreadPool::NAME];
-    let mut commands = Vec::new();
-    for row in &rows {
-        for name in names {
-            let mut command = Command::new(&program);
-            command.args(["--sample", &row.title(), name]);
-            commands.push(command);
-        }
-    }
-    let samples = sampling::alternate(&mut commands, ROUNDS)?;
-    let mut among_few: Option<&Samples> = None;
+    let mut among_few: Option<Samples> = None;
     let mut lines = Vec::new();
-    for (row, pair) in rows.iter().zip(samples.chunks(names.len())) {
-        let (ours, peer) = (&pair[0], &pair[1]);
-        let growth = match (row, among_few.replace(ours)) {
-            (Row::Cost { pending: MANY, .. }, Some(few)) => {
-                let growth = ours.over(few);
-                let verdict = markdown::verdict(GROWTH_LIMIT, growth.median <= GROWTH_LIMIT);
-                format!("{}, {verdict}", markdown::ratio(growth))
-            }
-            _ => String::new(),
-        };
+    for row in Row::all() {
+        // The row with few timers comes just before the same step's row with many.
+        let before = among_few.take();
+        if !run.selects(&row.id()) {
+            continue;
+        }
+        let samples = run.measure(&row.id(), &names)?;
+        let (ours, peer) = (&samples[0], &samples[1]);
+        if matches!(row, Row::Cost { pending: FEW, .. }) {
+            among_few = Some(ours.clone());
+        }
+        let growth = before.map(|few| markdown::ratio(ours.over(&few)));
         lines.push([
             row.title(),
             markdown::time(ours.median()),
             markdown::time(peer.median()),
             markdown::ratio(peer.over(ours)),
-            growth,
+            growth.unwrap_or_default(),
         ]);
     }
-    let header = ["Per timer", names[0], names[1], "Ratio", "Growth and limit"];
-    let figures = markdown::conditions(ROUNDS)? + "\n" + &markdown::table(header, &lines);
-    print!("{figures}");
-    let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/README.md");
-    Ok(markdown::replace_section(&readme, "schedule", &figures)?)
+    let header = ["Per timer", names[0], names[1], "Ratio", "Growth"];
+    Ok(markdown::table(header, &lines))
 }

@@ -23,9 +23,7 @@ impl Axis {
         let ratios = comparisons
             .iter()
             .flat_map(|c| [c.ratio.lowest, c.ratio.highest]);
-        let powers = ratios
-            .chain(comparisons.iter().filter_map(|c| c.target))
-            .map(f64::log2);
+        let powers = ratios.map(f64::log2);
         Self {
             first: powers.clone().fold(-1.0, f64::min).floor() as i32,
             last: powers.fold(1.0, f64::max).ceil() as i32,
@@ -46,7 +44,7 @@ pub fn draw(comparisons: &[Comparison<'_>]) -> String {
         WIDTH,
         height,
         "forkpool against its peers: the peer's cost divided by forkpool's",
-        "Right of 1x, forkpool is ahead. 2 workers unless stated. Bar: median. Line: range over the rounds. Diamond: target.",
+        "Right of 1x, forkpool is ahead. 2 workers unless stated. Bar: median. Line: range over the rounds.",
     );
     for power in axis.first..=axis.last {
         let ratio = 2f64.powi(power);
@@ -80,12 +78,6 @@ fn bar(axis: &Axis, y: f64, comparison: &Comparison<'_>) -> String {
         "<path d=\"M{even:.1} {y}H{median:.1}\" stroke=\"{colour}\" stroke-width=\"13\"/>\n\
          <path d=\"M{lowest:.1} {y}H{highest:.1}\" stroke=\"{INK}\"/>\n"
     );
-    if let Some(target) = comparison.target {
-        let left = axis.x(target) - 4.0;
-        svg += &format!(
-            "<path d=\"M{left:.1} {y}l4 -4l4 4l-4 4z\" fill=\"white\" stroke=\"{INK}\"/>\n"
-        );
-    }
     svg + &text(
         WIDTH - 16.0,
         y,

@@ -25,7 +25,7 @@ pub fn one_join<P: ForkJoin>() -> Command {
 
 fn command(args: &[&str]) -> Command {
     let mut command = Command::new(env::current_exe().expect("the program has a path"));
-    command.arg(FLAG).args(args);
+    command.args(["--bench", FLAG]).args(args);
     command
 }
 

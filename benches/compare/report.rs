@@ -4,9 +4,6 @@ use crate::markdown;
 use crate::rows::{Role, Row, Unit};
 use crate::sampling::{Ratio, Samples};
 
-/// The most that a task may cost at ten times the size, as a multiple.
-const GROWTH_LIMIT: f64 = 1.3;
-
 /// A row, and the samples of each of its entries.
 pub struct Measured {
     pub row: Row,
@@ -20,7 +17,6 @@ pub struct Comparison<'a> {
     peer_samples: &'a Samples,
     /// The peer's cost over forkpool's.
     pub ratio: Ratio,
-    pub target: Option<f64>,
 }
 
 impl Measured {
@@ -40,12 +36,11 @@ impl Measured {
     pub fn comparisons(&self) -> impl Iterator<Item = Comparison<'_>> {
         let entries = self.row.entries.iter().zip(&self.samples);
         entries.filter_map(|(entry, samples)| match entry.role {
-            Role::Peer { target } => Some(Comparison {
+            Role::Peer => Some(Comparison {
                 measured: self,
                 peer: &entry.contender.name,
                 peer_samples: samples,
                 ratio: samples.over(self.subject()),
-                target,
             }),
             _ => None,
         })
@@ -67,7 +62,6 @@ pub fn peers(comparisons: &[Comparison<'_>]) -> Option<String> {
             measured, ratio, ..
         } = *comparison;
         let baseline = measured.samples_of(Role::Baseline);
-        let verdict = |target| markdown::verdict(target, ratio.median >= target);
         [
             format!("`{}`", measured.row.id),
             measured.row.title.clone(),
@@ -81,45 +75,26 @@ pub fn peers(comparisons: &[Comparison<'_>]) -> Option<String> {
                 measured.figure(comparison.peer_samples)
             ),
             markdown::ratio(ratio),
-            comparison.target.map(verdict).unwrap_or_default(),
         ]
     };
     let lines: Vec<_> = comparisons.iter().map(line).collect();
-    let header = [
-        "Row",
-        "Workload",
-        "Sequential",
-        "forkpool",
-        "Peer",
-        "Ratio",
-        "Target",
-    ];
+    let header = ["Row", "Workload", "Sequential", "forkpool", "Peer", "Ratio"];
     section("Against the peers", header, &lines)
 }
 
-/// Every ratio that is below 1 or below its target, worst first.
+/// Every ratio that is below 1, worst first.
 pub fn losses(comparisons: &[Comparison<'_>]) -> Option<String> {
-    let bar = |comparison: &Comparison<'_>| comparison.target.map_or(1.0, |target| target.max(1.0));
-    let mut losses: Vec<_> = comparisons
-        .iter()
-        .filter(|c| c.ratio.median < bar(c))
-        .collect();
+    let mut losses = Vec::from_iter(comparisons.iter().filter(|c| c.ratio.median < 1.0));
     losses.sort_by(|a, b| a.ratio.median.total_cmp(&b.ratio.median));
     let line = |loss: &Comparison<'_>| {
-        let verdict = |target| markdown::verdict(target, loss.ratio.median >= target);
         [
             loss.measured.row.title.clone(),
             loss.peer.to_owned(),
             format!("{:.3}x", loss.ratio.median),
-            loss.target.map(verdict).unwrap_or_default(),
         ]
     };
     let lines: Vec<_> = losses.into_iter().map(line).collect();
-    section(
-        "Losses and missed targets",
-        ["Workload", "Peer", "Ratio", "Target"],
-        &lines,
-    )
+    section("Losses", ["Workload", "Peer", "Ratio"], &lines)
 }
 
 /// The cost per task at two sizes, unless no row has a second size.
@@ -133,7 +108,6 @@ pub fn growth(rows: &[Measured]) -> Option<String> {
             measured.figure(measured.subject()),
             measured.figure(larger),
             markdown::ratio(ratio),
-            markdown::verdict(GROWTH_LIMIT, ratio.median <= GROWTH_LIMIT),
         ])
     };
     let lines: Vec<_> = rows.iter().filter_map(line).collect();
@@ -143,7 +117,6 @@ pub fn growth(rows: &[Measured]) -> Option<String> {
         "Per task",
         "At 10 times the size",
         "Growth",
-        "Limit",
     ];
     section("Cost per task at ten times the size", header, &lines)
 }
@@ -153,7 +126,7 @@ pub fn variants(rows: &[Measured]) -> Option<String> {
     let mut lines = Vec::new();
     for measured in rows {
         for (entry, samples) in measured.row.entries.iter().zip(&measured.samples) {
-            if let Role::Variant { limit } = entry.role {
+            if entry.role == Role::Variant {
                 let ratio = samples.over(measured.subject());
                 lines.push([
                     format!("`{}`", measured.row.id),
@@ -161,7 +134,6 @@ pub fn variants(rows: &[Measured]) -> Option<String> {
                     measured.figure(measured.subject()),
                     measured.figure(samples),
                     markdown::ratio(ratio),
-                    markdown::verdict(limit, ratio.median <= limit),
                 ]);
             }
         }
@@ -172,7 +144,6 @@ pub fn variants(rows: &[Measured]) -> Option<String> {
         "By default",
         "With the setting",
         "Change",
-        "Limit",
     ];
     section("Cost under other system settings", header, &lines)
 }

@@ -1,10 +1,11 @@
-//! The measurements of CPU time and memory, which come from `getrusage`.
+//! The measurements of CPU time and memory.
 
 use std::sync::{Arc, Barrier};
+use std::thread;
 use std::time::Duration;
-use std::{io, mem, thread};
 
 use crate::contenders::{Contender, WORKERS};
+use crate::harness::usage::{cpu_time, peak_bytes};
 use crate::pools::{ForkJoin, Spawn};
 use crate::tally;
 
@@ -73,7 +74,7 @@ pub fn periodic_cpu(slack: Duration) -> Contender {
         // SAFETY: it sets a number for this thread, which the threads that it starts inherit.
         let status =
             unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, slack.as_nanos() as libc::c_ulong) };
-        assert_eq!(status, 0, "prctl: {}", io::Error::last_os_error());
+        assert_eq!(status, 0, "prctl: {}", std::io::Error::last_os_error());
         let timer = forkpool::executors::scheduled(1);
         let tick = || _ = RUNS.fetch_add(1, Relaxed);
         let _handle = timer
@@ -87,30 +88,4 @@ pub fn periodic_cpu(slack: Duration) -> Contender {
             (cpu_time() - before) / (RUNS.load(Relaxed) - runs)
         })
     })
-}
-
-fn cpu_time() -> Duration {
-    let duration = |time: libc::timeval| {
-        Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
-    };
-    let usage = usage();
-    duration(usage.ru_utime) + duration(usage.ru_stime)
-}
-
-fn peak_bytes() -> f64 {
-    let unit = if cfg!(target_vendor = "apple") {
-        1.0
-    } else {
-        1024.0
-    };
-    usage().ru_maxrss as f64 * unit
-}
-
-fn usage() -> libc::rusage {
-    // SAFETY: `rusage` holds only integers, for which zero is valid.
-    let mut usage = unsafe { mem::zeroed() };
-    // SAFETY: the pointer is to a live, writable `rusage`.
-    let status = unsafe { libc::getrusage(libc::RUSAGE_SELF, &mut usage) };
-    assert_eq!(status, 0, "getrusage: {}", io::Error::last_os_error());
-    usage
 }

@@ -1,6 +1,6 @@
-//! What is compared with what, and the targets.
+//! What is compared with what.
 
-use forkpool::{Publishing, ThreadPool, ThreadPoolExecutor};
+use forkpool::{Executor, Publishing, ThreadPool, ThreadPoolExecutor};
 use rayon_core::ThreadPool as RayonPool;
 use threadpool::ThreadPool as SimplePool;
 use tokio::runtime::Runtime as Tokio;
@@ -8,6 +8,7 @@ use tokio::runtime::Runtime as Tokio;
 use crate::arrays::{MatrixProduct, MergeSort, Quicksort};
 use crate::busy::{BusyHost, Statistic};
 use crate::contenders::{self, Contender, Flood, WORKERS, install, kernel, scope, submit, wake};
+use crate::forking::{self, WorkStealing};
 use crate::kernels::{Allocation, Fib, Kernel, SleepingLeaves, TreeSum, Unbalanced};
 use crate::kernels::{Chili, Forkpool, Rayon, Sequential};
 use crate::search::{Chain, Queens, Skynet, TreeSearch};
@@ -26,15 +27,15 @@ pub enum Unit {
 pub enum Role {
     /// What the others are set against: forkpool, or in a scaling row the sequential code.
     Subject,
-    /// Another crate, which should cost at least `target` times as much.
-    Peer { target: Option<f64> },
+    /// Another way to do the same work, usually another crate.
+    Peer,
     /// The same code without a runtime.
     Baseline,
     /// forkpool on a larger input, where a task should cost little more.
     Larger,
-    /// forkpool under another system setting, where it should cost at most `limit` times as much.
+    /// forkpool under another system setting.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    Variant { limit: f64 },
+    Variant,
     /// A runtime at one of a scaling row's numbers of workers.
     Scaled,
 }
@@ -70,26 +71,20 @@ impl Row {
         self
     }
 
-    fn against(self, peer: Contender, target: impl Into<Option<f64>>) -> Self {
-        self.with(
-            Role::Peer {
-                target: target.into(),
-            },
-            peer,
-        )
+    fn against(self, peer: Contender) -> Self {
+        self.with(Role::Peer, peer)
     }
 }
 
 pub fn all() -> Vec<Row> {
     // No other row of such a build would show what its title says.
     if cfg!(forkpool_fences) {
-        return vec![join_row("fib-fences", "fib(33), two fences", 1.5, || {
-            Fib(33)
-        })];
+        return vec![join_row("fib-fences", "fib(33), two fences", || Fib(33))];
     }
     let mut rows = joins();
     rows.extend(stacks());
     rows.extend(spawns());
+    rows.extend(forking_tasks());
     rows.extend(whole_pools());
     rows.extend(executors());
     rows.extend(busy_hosts());
@@ -102,14 +97,9 @@ pub fn all() -> Vec<Row> {
 }
 
 /// A kernel against rayon-core and sequential code.
-fn join_row<K: Kernel>(
-    id: &str,
-    title: &str,
-    target: f64,
-    make: impl Fn() -> K + Copy + 'static,
-) -> Row {
+fn join_row<K: Kernel>(id: &str, title: &str, make: impl Fn() -> K + Copy + 'static) -> Row {
     Row::new(id, title, kernel(Forkpool::DEFAULT, WORKERS, make))
-        .against(kernel(Rayon, WORKERS, make), target)
+        .against(kernel(Rayon, WORKERS, make))
         .with(Role::Baseline, kernel(Sequential, 1, make))
 }
 
@@ -118,9 +108,9 @@ fn joins() -> Vec<Row> {
     let fib = || Fib(33);
     let unbalanced = || Unbalanced(1_000_000);
     let eager = Forkpool(Publishing::Eager);
-    let tree = |id, title, target, levels, order| {
+    let tree = |id, title, levels, order| {
         let make = move || TreeSum::new(levels, order);
-        join_row(id, title, target, make).against(kernel(Chili, WORKERS, make), None)
+        join_row(id, title, make).against(kernel(Chili, WORKERS, make))
     };
     let sleep = |leaves: usize| {
         let make = move || SleepingLeaves(leaves as u64);
@@ -130,62 +120,61 @@ fn joins() -> Vec<Row> {
             &title,
             kernel(Forkpool::DEFAULT, leaves, make),
         )
-        .against(kernel(Rayon, leaves, make), 0.9)
+        .against(kernel(Rayon, leaves, make))
     };
     vec![
-        join_row("fib-2w", "fib(33)", 4.0, fib).against(kernel(Chili, WORKERS, fib), 1.2),
+        join_row("fib-2w", "fib(33)", fib).against(kernel(Chili, WORKERS, fib)),
         Row::new(
             "fib-1w",
             "fib(33), 1 worker",
             kernel(Forkpool::DEFAULT, 1, fib),
         )
-        .against(kernel(Rayon, 1, fib), 4.0)
-        .against(kernel(Chili, 1, fib), 1.2),
+        .against(kernel(Rayon, 1, fib))
+        .against(kernel(Chili, 1, fib)),
         Row::new(
             "fib-eager",
             "fib(33), `Publishing::Eager`",
             kernel(eager, WORKERS, fib),
         )
-        .against(kernel(Rayon, WORKERS, fib), 1.0),
-        tree("tree-1k", "Tree sum, 1k nodes", 2.5, 10, LeftFirst),
-        tree("tree-16k", "Tree sum, 16k nodes", 2.5, 14, LeftFirst),
+        .against(kernel(Rayon, WORKERS, fib)),
+        tree("tree-1k", "Tree sum, 1k nodes", 10, LeftFirst),
+        tree("tree-16k", "Tree sum, 16k nodes", 14, LeftFirst),
         tree(
             "tree-8m-left",
             "Tree sum, 8M nodes, left allocated first",
-            1.5,
             23,
             LeftFirst,
         ),
         tree(
             "tree-8m-right",
             "Tree sum, 8M nodes, right allocated first",
-            1.5,
             23,
             RightFirst,
         ),
-        join_row(
-            "unbalanced",
-            "Recursion split 1:7, 1M leaves",
-            1.0,
-            unbalanced,
+        join_row("unbalanced", "Recursion split 1:7, 1M leaves", unbalanced)
+            .against(kernel(Chili, WORKERS, unbalanced)),
+        join_row("skynet", "Skynet, 1M leaves", || Skynet(1_000_000)),
+        join_row("queens-2w", "11 queens", || Queens),
+        Row::new(
+            "queens-1w",
+            "11 queens, 1 worker",
+            kernel(Forkpool::DEFAULT, 1, || Queens),
         )
-        .against(kernel(Chili, WORKERS, unbalanced), None),
-        join_row("skynet", "Skynet, 1M leaves", 1.1, || Skynet(1_000_000)),
-        join_row("queens", "11 queens", 1.1, || Queens),
-        join_row("uts", "Unbalanced tree search", 1.1, TreeSearch::new),
-        join_row("quicksort", "Quicksort, 500k, no cut-off", 1.1, || {
+        .against(kernel(Rayon, 1, || Queens))
+        .against(kernel(Chili, 1, || Queens)),
+        join_row("uts", "Unbalanced tree search", TreeSearch::new),
+        join_row("quicksort", "Quicksort, 500k, no cut-off", || {
             Quicksort::new(500_000)
         }),
-        join_row("mergesort", "Merge sort, 1M, with cut-off", 0.97, || {
+        join_row("mergesort", "Merge sort, 1M, with cut-off", || {
             MergeSort::new(1_000_000)
         }),
         join_row(
             "matmul",
             "Matrix product, 384², with cut-off",
-            0.97,
             MatrixProduct::new,
         ),
-        sleep(32).against(kernel(Chili, 32, || SleepingLeaves(32)), None),
+        sleep(32).against(kernel(Chili, 32, || SleepingLeaves(32))),
         sleep(256),
     ]
 }
@@ -198,19 +187,19 @@ fn stacks() -> Vec<Row> {
             "Tree of scopes under a 700 KB frame",
             scope_tree::<ThreadPool>(UnderLargeFrame),
         )
-        .against(scope_tree::<RayonPool>(UnderLargeFrame), 1.0),
+        .against(scope_tree::<RayonPool>(UnderLargeFrame)),
         Row::new(
             "isolated-scopes",
             "Tree of scopes inside `isolate`",
             scope_tree::<ThreadPool>(Isolated),
         )
-        .against(scope_tree::<RayonPool>(Plain), 0.9),
+        .against(scope_tree::<RayonPool>(Plain)),
         Row::new(
             "deep-join",
             "Large stolen half under a 700 KB frame",
             stolen_half::<ThreadPool>(UnderLargeFrame),
         )
-        .against(stolen_half::<RayonPool>(UnderLargeFrame), 0.9),
+        .against(stolen_half::<RayonPool>(UnderLargeFrame)),
     ]
 }
 
@@ -224,17 +213,56 @@ fn spawns() -> Vec<Row> {
             workers: WORKERS,
         };
         Row::new(id, title, contenders::flood::<ThreadPool>(flood))
-            .against(contenders::flood::<RayonPool>(flood), 2.0)
+            .against(contenders::flood::<RayonPool>(flood))
     };
     vec![
-        Row::new("scope", "300k `scope` spawns", scope::<ThreadPool>(TASKS))
-            .against(scope::<RayonPool>(TASKS), 2.0),
+        Row::new("scope", "300k `scope` spawns", scope::<ThreadPool>(TASKS)).against(scope::<
+            RayonPool,
+        >(
+            TASKS
+        )),
         outside("spawn-1p", "300k `spawn`s from 1 outside thread", 1),
         outside("spawn-4p", "300k `spawn`s from 4 outside threads", 4),
         Row::new("install", "`install` round trip", install::<ThreadPool>())
-            .against(install::<RayonPool>(), 0.95),
+            .against(install::<RayonPool>()),
         Row::new("wake", "Waking a parked worker", wake::<ThreadPool>())
-            .against(wake::<RayonPool>(), 0.95),
+            .against(wake::<RayonPool>()),
+    ]
+}
+
+fn forking_tasks() -> Vec<Row> {
+    use forking::{backlog, latency, rescue, task_alone};
+    let flood = Flood {
+        tasks: TASKS,
+        producers: 1,
+        workers: WORKERS,
+    };
+    vec![
+        Row::new(
+            "latency",
+            "Median latency of forking tasks, 70% load, 8 workers",
+            latency::<ThreadPool>(0.7),
+        )
+        .against(latency::<RayonPool>(0.7))
+        .with(Role::Baseline, task_alone()),
+        Row::new(
+            "backlog",
+            "100 tasks with one long half, 8 workers",
+            backlog::<ThreadPool>(100),
+        )
+        .against(backlog::<RayonPool>(100)),
+        Row::new(
+            "rescue",
+            "Reaching a fork behind a blocked worker",
+            rescue::<ThreadPool>(|pool| Some(pool.stats().rescues)),
+        )
+        .against(rescue::<RayonPool>(|_| None)),
+        Row::new(
+            "execute-stealing",
+            "300k `execute`s on `work_stealing_with(2)`",
+            contenders::flood::<WorkStealing>(flood),
+        )
+        .against(contenders::flood::<ThreadPoolExecutor>(flood).suffixed("fixed")),
     ]
 }
 
@@ -246,7 +274,7 @@ fn whole_pools() -> Vec<Row> {
             format!("`broadcast`, {workers} workers"),
         );
         Row::new(&id, &title, contenders::broadcast::<ThreadPool>(workers))
-            .against(contenders::broadcast::<RayonPool>(workers), 0.9)
+            .against(contenders::broadcast::<RayonPool>(workers))
     };
     vec![
         broadcast(32),
@@ -256,7 +284,7 @@ fn whole_pools() -> Vec<Row> {
             "A whole process with one `join`",
             whole_process::<ThreadPool>(),
         )
-        .against(whole_process::<RayonPool>(), 0.9),
+        .against(whole_process::<RayonPool>()),
     ]
 }
 
@@ -272,7 +300,7 @@ fn busy_hosts() -> Vec<Row> {
                 let statistic = statistic.name();
                 let id = format!("busy-{processes}-{id}-{statistic}");
                 let title = format!("{title}, {processes} busy processes, {statistic}");
-                Row::new(&id, &title, subject).against(peer, 0.9)
+                Row::new(&id, &title, subject).against(peer)
             };
             rows.extend([
                 row(
@@ -310,11 +338,10 @@ fn executors() -> Vec<Row> {
         let plural = if producers == 1 { "" } else { "s" };
         let title = format!("300k `execute`s, {producers} producer{plural}, {workers} workers");
         Row::new(&id, &title, contenders::flood::<ThreadPoolExecutor>(flood))
-            .against(contenders::flood::<SimplePool>(flood), 1.2)
+            .against(contenders::flood::<SimplePool>(flood))
     };
     let batches = |id, title, batch| {
-        Row::new(id, title, submit::<ThreadPoolExecutor>(batch))
-            .against(submit::<Tokio>(batch), 1.5)
+        Row::new(id, title, submit::<ThreadPoolExecutor>(batch)).against(submit::<Tokio>(batch))
     };
     vec![
         execute(1, 2),
@@ -340,7 +367,7 @@ fn resources() -> Vec<Row> {
             unit: Unit::Bytes,
             ..Row::new(id, title, subject)
         }
-        .against(peer, 1.0)
+        .against(peer)
     };
     vec![
         Row::new(
@@ -348,7 +375,7 @@ fn resources() -> Vec<Row> {
             "CPU time, one task per ms, 16 workers",
             trickle_cpu::<ThreadPool>(16),
         )
-        .against(trickle_cpu::<RayonPool>(16), 2.0),
+        .against(trickle_cpu::<RayonPool>(16)),
         memory(
             "memory-forkjoin",
             "Peak memory, 1M queued by `spawn`",
@@ -382,7 +409,7 @@ fn timer_slack() -> Row {
         "CPU time per run at 1 kHz, with 1 ns of timer slack",
         usual,
     )
-    .with(Role::Variant { limit: 1.2 }, tight)
+    .with(Role::Variant, tight)
 }
 
 /// The cost of one task, at one size and at ten times that size.

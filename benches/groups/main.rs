@@ -1,163 +1,91 @@
-//! Short queries beside endless background work: in groups, in one rayon-core pool, and in two.
-//! `benches/README.md` has the method and the figures. Every sample is taken in a new process.
+//! Short queries beside endless background work: in groups, and in plain pools of forkpool and of rayon-core.
+//! `benches/README.md` has the method and the figures.
 
+#[path = "../harness/mod.rs"]
+mod harness;
 mod service;
 mod work;
 
-// The comparison's support, of which this program needs a part.
-#[allow(dead_code)]
-#[path = "../compare/markdown.rs"]
-mod markdown;
-#[allow(dead_code)]
-#[path = "../compare/sampling.rs"]
-mod sampling;
+use std::process::ExitCode;
 
-use std::env;
-use std::error::Error;
-use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use harness::sampling::{self, Budget, Samples};
+use harness::{Benchmark, Outcome, Run, markdown};
+use service::{Background, Layout, Load, Sample};
 
-use service::{Layout, Sample};
-use work::Speed;
+/// A sample lasts this many times the usual budget, so that it has some hundred queries.
+const BUDGETS: u32 = 10;
 
-const USAGE: &str = "usage: cargo bench --bench groups -- [--rounds N]";
-const DEFAULT_ROUNDS: usize = 5;
-const LEAF_MICROS: [u64; 2] = [1, 100_000];
+struct Row {
+    id: &'static str,
+    load: Load,
+}
 
-const MOST_P99_SECONDS: f64 = 5e-3;
-const LEAST_P99_GAIN: f64 = 50.0;
-const LEAST_THROUGHPUT: f64 = 0.9;
+const ROWS: [Row; 4] = [
+    row("tree-30us", 8_000, Background::Trees, 30),
+    row("loop-30us", 8_000, Background::Loops, 30),
+    row("tree-1us", 1_000, Background::Trees, 1),
+    row("tree-100ms", 1_000, Background::Trees, 100_000),
+];
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+const fn row(id: &'static str, query_micros: u64, background: Background, leaf_micros: u64) -> Row {
+    let load = Load {
+        query_micros,
+        background,
+        leaf_micros,
+    };
+    Row { id, load }
+}
 
 fn main() -> ExitCode {
-    // `cargo test --all-targets` runs this program too, but with neither flag.
-    if !env::args().any(|arg| arg == "--bench" || arg == "--sample") {
-        return ExitCode::SUCCESS;
-    }
-    let args: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let outcome = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--sample", layout, leaf_micros, speed] => sample(layout, leaf_micros, speed),
-        ["--rounds", rounds] => match rounds.parse() {
-            Ok(rounds @ 1..) => compare(rounds),
-            _ => Err("--rounds needs a number above 0".into()),
-        },
-        [] => compare(DEFAULT_ROUNDS),
-        _ => Err(USAGE.into()),
+    let benchmark = Benchmark {
+        name: "groups",
+        rounds: 7,
+        rows: ROWS.map(|row| row.id.to_owned()).into(),
+        sample,
+        report,
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        }
-    }
+    harness::main(|args| benchmark.run(args))
 }
 
-fn sample(layout: &str, leaf_micros: &str, speed: &str) -> Outcome {
+fn sample(id: &str, layout: &str, budget: Budget) -> Outcome<Sample> {
+    let row = ROWS.into_iter().find(|row| row.id == id);
+    let row = row.ok_or_else(|| harness::unknown("row", id))?;
     let known = Layout::ALL.into_iter().find(|each| each.id() == layout);
-    let layout = known.ok_or_else(|| format!("there is no layout `{layout}`"))?;
-    println!(
-        "{}",
-        layout.run(leaf_micros.parse()?, Speed(speed.parse()?))?
-    );
-    Ok(())
+    let layout = known.ok_or_else(|| harness::unknown("layout", layout))?;
+    layout.run(row.load, budget.0 * BUDGETS)
 }
 
-/// All rounds of one layout.
-#[derive(Default)]
-struct Rounds(Vec<Sample>);
-
-impl Rounds {
-    fn latencies(&self) -> Vec<f64> {
-        let all = self.0.iter().flat_map(|sample| &sample.latencies);
-        let mut sorted = Vec::from_iter(all.copied());
-        sorted.sort_by(f64::total_cmp);
-        sorted
-    }
-
-    fn percentile(&self, percent: usize) -> f64 {
-        let sorted = self.latencies();
-        sorted[(sorted.len() * percent).div_ceil(100) - 1]
-    }
-
-    fn background(&self) -> f64 {
-        sampling::median(&Vec::from_iter(
-            self.0.iter().map(|sample| sample.background),
-        ))
-    }
-}
-
-fn measure(leaf_micros: u64, speed: Speed, rounds: usize) -> Outcome<[Rounds; 3]> {
-    let mut results = <[Rounds; 3]>::default();
-    for round in 0..rounds {
-        for index in (round..round + 3).map(|turn| turn % 3) {
-            let output = Command::new(env::current_exe()?)
-                .args(["--sample", Layout::ALL[index].id()])
-                .args([leaf_micros.to_string(), speed.0.to_string()])
-                .stderr(Stdio::inherit())
-                .output()?;
-            if !output.status.success() {
-                return Err(format!("a sample failed: {}", output.status).into());
-            }
-            (results[index].0).push(String::from_utf8(output.stdout)?.parse()?);
+fn report(run: &Run) -> Outcome<String> {
+    let mut lines = Vec::new();
+    for row in ROWS.into_iter().filter(|row| run.selects(row.id)) {
+        let layouts = Layout::ALL.map(Layout::id);
+        let mut commands = harness::sample_commands(row.id, &layouts)?;
+        let results = sampling::alternate_parsing::<Sample>(&mut commands, run.rounds)?;
+        let figure =
+            |rounds: &[Sample], of: fn(&Sample) -> f64| Samples(rounds.iter().map(of).collect());
+        // `Layout::Idle` comes first.
+        let idle = figure(&results[0], |sample| sample.p50);
+        for (layout, rounds) in layouts.into_iter().zip(&results) {
+            let p50 = figure(rounds, |sample| sample.p50);
+            lines.push([
+                format!("`{}`", row.id),
+                markdown::time(row.load.query_micros as f64 * 1e-6),
+                format!("`{layout}`"),
+                markdown::time(p50.median()),
+                markdown::ratio(p50.over(&idle)),
+                markdown::time(figure(rounds, |sample| sample.p99).median()),
+                format!("{:.2}", figure(rounds, |sample| sample.background).median()),
+            ]);
         }
     }
-    Ok(results)
-}
-
-fn compare(rounds: usize) -> Outcome {
-    let (speed, mut lines) = (Speed::measure(), Vec::new());
-    for leaf_micros in LEAF_MICROS {
-        let leaf = markdown::time(leaf_micros as f64 * 1e-6);
-        eprintln!("measuring leaves of {leaf}");
-        let results = measure(leaf_micros, speed, rounds)?;
-        let [groups, one_pool, two_pools] = &results;
-        let mut line = |figure: &str, cell: &dyn Fn(&Rounds) -> String, target: String| {
-            let [a, b, c] = results.each_ref().map(cell);
-            lines.push([leaf.clone(), figure.to_owned(), a, b, c, target]);
-        };
-        let verdict = |met| if met { "met" } else { "**missed**" };
-        let (p99, gain) = (
-            groups.percentile(99),
-            one_pool.percentile(99) / groups.percentile(99),
-        );
-        let throughput = groups.background() / two_pools.background();
-        line(
-            "Queries",
-            &|all| all.latencies().len().to_string(),
-            String::new(),
-        );
-        line(
-            "Query p50",
-            &|all| markdown::time(all.percentile(50)),
-            String::new(),
-        );
-        line(
-            "Query p99",
-            &|all| markdown::time(all.percentile(99)),
-            format!(
-                "Under {} {}. {gain:.0}x one pool: {}",
-                markdown::time(MOST_P99_SECONDS),
-                verdict(p99 < MOST_P99_SECONDS),
-                markdown::verdict(LEAST_P99_GAIN, gain >= LEAST_P99_GAIN)
-            ),
-        );
-        line(
-            "Background, in cores",
-            &|all| format!("{:.2}", all.background()),
-            format!(
-                "{throughput:.2}x two pools: {}",
-                markdown::verdict(LEAST_THROUGHPUT, throughput >= LEAST_THROUGHPUT)
-            ),
-        );
-    }
-    let [a, b, c] = Layout::ALL.map(Layout::title);
-    let table = markdown::table(["Leaves", "Figure", a, b, c, "Target"], &lines);
-    let figures = markdown::conditions(rounds)? + "\n" + &table;
-    print!("\n{figures}");
-    let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/README.md");
-    markdown::replace_section(&readme, "groups", &figures)?;
-    eprintln!("\nwrote benches/README.md");
-    Ok(())
+    let header = [
+        "Background",
+        "A query's work",
+        "Layout",
+        "Query p50",
+        "Over the idle p50",
+        "Query p99",
+        "Background, in cores",
+    ];
+    Ok(markdown::table(header, &lines))
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
+use rayon::prelude::*;
 
 /// Steps of arithmetic in a microsecond, on an idle machine.
 #[derive(Clone, Copy)]
@@ -13,13 +14,13 @@ pub struct Speed(pub u64);
 
 impl Speed {
     pub fn measure() -> Self {
-        const STEPS: u64 = 10_000_000;
+        const STEPS: u64 = 1_000_000;
         let time = |_| {
             let start = Instant::now();
             compute(STEPS);
             start.elapsed()
         };
-        let best = (0..10).map(time).min().expect("there are runs");
+        let best = (0..30).map(time).min().expect("there are runs");
         Self((STEPS as f64 / best.as_secs_f64() / 1e6).round() as u64)
     }
 
@@ -61,11 +62,13 @@ pub fn counted_micros() -> u64 {
     counters.iter().map(|done| done.load(Relaxed)).sum()
 }
 
-/// Somewhere to run a balanced tree of joins.
+/// Somewhere to run a loop, or a balanced tree of joins.
 pub trait Pool: Send + Sync + 'static {
     fn install(&self, op: impl FnOnce() + Send);
 
     fn join(a: impl FnOnce() + Send, b: impl FnOnce() + Send);
+
+    fn for_each(items: u64, item: &(impl Fn() + Sync));
 
     fn tree(leaves: u64, leaf: &(impl Fn() + Sync)) {
         match leaves {
@@ -78,15 +81,26 @@ pub trait Pool: Send + Sync + 'static {
     }
 }
 
-impl Pool for forkpool::Group {
-    fn install(&self, op: impl FnOnce() + Send) {
-        self.install(op);
-    }
+macro_rules! on_forkpool {
+    ($pool:ty) => {
+        impl Pool for $pool {
+            fn install(&self, op: impl FnOnce() + Send) {
+                self.install(op);
+            }
 
-    fn join(a: impl FnOnce() + Send, b: impl FnOnce() + Send) {
-        forkpool::join(a, b);
-    }
+            fn join(a: impl FnOnce() + Send, b: impl FnOnce() + Send) {
+                forkpool::join(a, b);
+            }
+
+            fn for_each(items: u64, item: &(impl Fn() + Sync)) {
+                forkpool::parallel::for_each(0..items, |_| item());
+            }
+        }
+    };
 }
+
+on_forkpool!(forkpool::Group);
+on_forkpool!(forkpool::ThreadPool);
 
 impl Pool for std::sync::Arc<rayon_core::ThreadPool> {
     fn install(&self, op: impl FnOnce() + Send) {
@@ -95,5 +109,9 @@ impl Pool for std::sync::Arc<rayon_core::ThreadPool> {
 
     fn join(a: impl FnOnce() + Send, b: impl FnOnce() + Send) {
         rayon_core::join(a, b);
+    }
+
+    fn for_each(items: u64, item: &(impl Fn() + Sync)) {
+        (0..items).into_par_iter().for_each(|_| item());
     }
 }

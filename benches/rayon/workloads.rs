@@ -1,32 +1,30 @@
 //! Ordinary rayon code, which the script `compare` builds once on each core.
 
-#[path = "../compare/markdown.rs"]
-mod markdown;
-#[path = "../compare/sampling.rs"]
-mod sampling;
+#[path = "../harness/mod.rs"]
+mod harness;
 #[allow(dead_code)]
 #[path = "../loops/step.rs"]
 mod step;
 
-use std::error::Error;
 use std::hint::black_box;
-use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 use std::{env, iter};
 
 use rayon::prelude::*;
 
-use sampling::Budget;
+use harness::sampling::{self, Budget};
+use harness::{Benchmark, Outcome, Run, markdown};
 use step::{Gap, step};
 
 const WORKERS: usize = 2;
 const ROUNDS: usize = 61;
+/// The two builds of this program, which lie side by side.
+const PROGRAMS: [&str; 2] = ["on-forkpool", "on-rayon-core"];
 
 struct Workload {
     id: &'static str,
     title: &'static str,
-    target: f64,
     /// How many random numbers it gets.
     len: usize,
     caller_joins: bool,
@@ -34,11 +32,10 @@ struct Workload {
     run: fn(&Input) -> Duration,
 }
 
-const WORKLOADS: [Workload; 6] = [
+const WORKLOADS: &[Workload] = &[
     Workload {
         id: "sum",
         title: "`par_iter` sum of squares, 1M",
-        target: 0.95,
         len: 1_000_000,
         caller_joins: false,
         run: |input| input.time_sum(|values| values.par_iter().map(square).sum()),
@@ -46,7 +43,6 @@ const WORKLOADS: [Workload; 6] = [
     Workload {
         id: "sort",
         title: "`par_sort`, 1M",
-        target: 0.95,
         len: 1_000_000,
         caller_joins: false,
         run: Input::time_sort,
@@ -54,7 +50,6 @@ const WORKLOADS: [Workload; 6] = [
     Workload {
         id: "bridge",
         title: "`par_bridge`, 10k items of 100 numbers",
-        target: 0.95,
         len: 1_000_000,
         caller_joins: false,
         run: |input| input.time_sum(|values| values.chunks(100).par_bridge().map(squares).sum()),
@@ -62,7 +57,6 @@ const WORKLOADS: [Workload; 6] = [
     Workload {
         id: "nested",
         title: "Nested `par_iter`, 1,000 by 1,000",
-        target: 0.95,
         len: 1_000_000,
         caller_joins: false,
         run: |input| {
@@ -73,7 +67,6 @@ const WORKLOADS: [Workload; 6] = [
     Workload {
         id: "max-len-1",
         title: "`par_iter` with `with_max_len(1)`, 500k",
-        target: 1.5,
         len: 500_000,
         caller_joins: false,
         run: |input| input.time_sum(|values| values.par_iter().with_max_len(1).map(square).sum()),
@@ -81,15 +74,43 @@ const WORKLOADS: [Workload; 6] = [
     Workload {
         id: "caller-joins",
         title: "`par_iter` over 1,000 items of 3 ns, 2 ms apart, with `FORKPOOL_CALLER_JOINS=1`",
-        target: 3.0,
         len: 1_000,
         caller_joins: true,
         run: Input::time_short_loop,
+    },
+    #[cfg(unix)]
+    Workload {
+        id: "cpu-50us",
+        title: "CPU time of a `par_iter` over 10,000 items of 3 ns, with a pause of 50 µs",
+        len: 10_000,
+        caller_joins: false,
+        run: |input| input.cpu_time_of_short_loops(Duration::from_micros(50)),
+    },
+    #[cfg(unix)]
+    Workload {
+        id: "cpu-100us",
+        title: "The same, with a pause of 100 µs",
+        len: 10_000,
+        caller_joins: false,
+        run: |input| input.cpu_time_of_short_loops(Duration::from_micros(100)),
+    },
+    #[cfg(unix)]
+    Workload {
+        id: "cpu-200us",
+        title: "The same, with a pause of 200 µs",
+        len: 10_000,
+        caller_joins: false,
+        run: |input| input.cpu_time_of_short_loops(Duration::from_micros(200)),
     },
 ];
 
 fn square(value: &u32) -> u64 {
     u64::from(*value).pow(2)
+}
+
+/// An item of a short loop.
+fn item(value: &u32) -> u64 {
+    step(u64::from(*value)) >> 16
 }
 
 fn squares(values: &[u32]) -> u64 {
@@ -125,7 +146,6 @@ impl Input {
     }
 
     fn time_short_loop(&self) -> Duration {
-        let item = |value: &u32| step(u64::from(*value)) >> 16;
         let expected: u64 = self.values.iter().map(item).sum();
         Gap::Cold.pass();
         let start = Instant::now();
@@ -133,6 +153,22 @@ impl Input {
         let elapsed = start.elapsed();
         assert_eq!(sum, expected, "wrong sum");
         elapsed
+    }
+
+    /// The process's CPU time for each call, less the pause, in which the caller computes.
+    #[cfg(unix)]
+    fn cpu_time_of_short_loops(&self, pause: Duration) -> Duration {
+        use harness::usage::cpu_time;
+        const CALLS: u32 = 100;
+        let expected: u64 = self.values.iter().map(item).sum();
+        let before = cpu_time();
+        for _ in 0..CALLS {
+            let start = Instant::now();
+            while start.elapsed() < pause {}
+            let sum: u64 = black_box(&self.values).par_iter().map(item).sum();
+            assert_eq!(sum, expected, "wrong sum");
+        }
+        ((cpu_time() - before) / CALLS).saturating_sub(pause)
     }
 
     fn time_sort(&self) -> Duration {
@@ -145,80 +181,54 @@ impl Input {
     }
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let args: Vec<String> = env::args().skip(1).collect();
-    match &args[..] {
-        [flag, id] if flag == "--sample" => sample(id),
-        [flag, peer, filters @ ..] if flag == "--against" => compare(Path::new(peer), filters),
-        _ => Err("usage: --sample ROW, or --against PROGRAM [FILTER...]".into()),
-    }
+fn main() -> ExitCode {
+    let benchmark = Benchmark {
+        name: "rayon",
+        rounds: ROUNDS,
+        rows: WORKLOADS.iter().map(|row| row.id.into()).collect(),
+        sample,
+        report,
+    };
+    harness::main(|args| benchmark.run(args))
 }
 
-fn sample(id: &str) -> Result<(), Box<dyn Error>> {
-    let workload = WORKLOADS
-        .iter()
-        .find(|workload| workload.id == id)
-        .ok_or("no such row")?;
+fn sample(id: &str, program: &str, budget: Budget) -> Outcome<f64> {
+    if program != env!("CARGO_BIN_NAME") {
+        return Err(harness::unknown("contender in this build named", program));
+    }
+    let workload = WORKLOADS.iter().find(|workload| workload.id == id);
+    let workload = workload.ok_or_else(|| harness::unknown("row", id))?;
     rayon::ThreadPoolBuilder::new()
         .num_threads(WORKERS)
         .build_global()?;
     let input = Input::new(workload.len);
-    println!("{}", Budget::DEFAULT.mean(|| (workload.run)(&input)));
-    Ok(())
+    Ok(budget.mean(|| (workload.run)(&input)))
 }
 
-fn compare(peer: &Path, filters: &[String]) -> Result<(), Box<dyn Error>> {
-    let matches = |filter: &String, workload: &Workload| workload.id.contains(filter);
-    if let Some(filter) = filters
-        .iter()
-        .find(|f| !WORKLOADS.iter().any(|w| matches(f, w)))
-    {
-        let ids = WORKLOADS.map(|workload| workload.id).join(" ");
-        return Err(format!("no row matches `{filter}`; rows: {ids}").into());
-    }
-    let mut lines = Vec::new();
-    for workload in &WORKLOADS {
-        if filters.is_empty() || filters.iter().any(|filter| matches(filter, workload)) {
-            lines.push(measure(workload, peer)?);
-        }
-    }
-    let header = [
-        "Row",
-        "Workload",
-        "On forkpool",
-        "On rayon-core",
-        "Ratio",
-        "Target",
-    ];
-    let figures = markdown::conditions(ROUNDS)? + "\n" + &markdown::table(header, &lines);
-    print!("\n{figures}");
-    if filters.is_empty() {
-        let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../README.md");
-        markdown::replace_section(&readme, "rayon", &figures)?;
-        eprintln!("\nwrote benches/README.md");
-    }
-    Ok(())
+fn report(run: &Run) -> Outcome<String> {
+    let selected = WORKLOADS.iter().filter(|workload| run.selects(workload.id));
+    let lines: Outcome<Vec<_>> = selected.map(|workload| measure(workload, run)).collect();
+    let header = ["Row", "Workload", "On forkpool", "On rayon-core", "Ratio"];
+    Ok(markdown::table(header, &lines?))
 }
 
-fn measure(workload: &Workload, peer: &Path) -> Result<[String; 6], Box<dyn Error>> {
+fn measure(workload: &Workload, run: &Run) -> Outcome<[String; 5]> {
     eprintln!("measuring {}", workload.id);
-    let mut commands = [Command::new(env::current_exe()?), Command::new(peer)];
-    for command in &mut commands {
-        command.args(["--sample", workload.id]);
-        command.env(
-            "FORKPOOL_CALLER_JOINS",
-            u8::from(workload.caller_joins).to_string(),
-        );
-    }
-    let samples = sampling::alternate(&mut commands, ROUNDS)?;
+    let this_program = env::current_exe()?;
+    let caller_joins = u8::from(workload.caller_joins).to_string();
+    let mut commands = PROGRAMS.map(|program| {
+        let mut command = Command::new(this_program.with_file_name(program));
+        command.args(["--sample", workload.id, program]);
+        command.env("FORKPOOL_CALLER_JOINS", &caller_joins);
+        command
+    });
+    let samples = sampling::alternate(&mut commands, run.rounds)?;
     let (ours, theirs) = (&samples[0], &samples[1]);
-    let ratio = theirs.over(ours);
     Ok([
         format!("`{}`", workload.id),
         workload.title.to_owned(),
         markdown::time(ours.median()),
         markdown::time(theirs.median()),
-        markdown::ratio(ratio),
-        markdown::verdict(workload.target, ratio.median >= workload.target),
+        markdown::ratio(theirs.over(ours)),
     ])
 }

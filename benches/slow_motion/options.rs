@@ -8,7 +8,7 @@ const USAGE: &str = "\
 usage: cargo bench --bench slow_motion -- [--no-peer] [WORKERS...] [SHAPE...]
 
 The shapes are cold, warm, lopsided, scope and burst. --no-peer leaves out rayon-core. Without
-arguments, the figures in benches/README.md are replaced.";
+arguments, the program's file in benches/figures is replaced.";
 
 /// A build with the probe is for counting, which needs no peer and holds at larger sizes.
 const COUNTING: bool = cfg!(forkpool_probe);
@@ -25,13 +25,13 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn parse(args: &[String]) -> Result<Self, String> {
+    pub fn parse(args: &[&str]) -> Result<Self, String> {
         let mut options = Self {
             sizes: Vec::new(),
             shapes: Vec::new(),
             with_peer: !COUNTING,
         };
-        for arg in args {
+        for &arg in args {
             if arg == "--no-peer" {
                 options.with_peer = false;
             } else if let Ok(workers) = arg.parse::<NonZero<u16>>() {

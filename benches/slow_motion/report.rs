@@ -1,20 +1,14 @@
-//! The table of speed-ups and counts, and the targets.
+//! The table of speed-ups and counts.
 
 use crate::markdown;
 use crate::shapes::{LOOPS, Run, Shape};
 
-/// The table's place in the README.
-pub const SECTION: &str = if cfg!(forkpool_probe) {
-    "slow-motion-counts"
+/// Where the table is saved.
+pub const FILE: &str = if cfg!(forkpool_probe) {
+    "figures/slow-motion-counts.md"
 } else {
-    "slow-motion"
+    "figures/slow-motion.md"
 };
-
-/// The least speed-up, as a share of the number of workers and of rayon-core's.
-#[cfg(not(forkpool_probe))]
-const SHARE_OF_IDEAL: f64 = 0.7;
-#[cfg(not(forkpool_probe))]
-const SHARE_OF_PEER: f64 = 0.95;
 
 pub struct Measured {
     pub shape: Shape,
@@ -30,8 +24,6 @@ pub fn table(rows: &[Measured]) -> String {
     let line = |row: &Measured| {
         let Run { speedup, counts } = row.ours;
         let of_ideal = speedup / f64::from(row.workers);
-        let met = of_ideal >= SHARE_OF_IDEAL
-            && row.peer.is_none_or(|peer| speedup >= peer * SHARE_OF_PEER);
         [
             row.workers.to_string(),
             format!("`{}`", row.shape.name()),
@@ -40,7 +32,6 @@ pub fn table(rows: &[Measured]) -> String {
             row.peer
                 .map(|peer| format!("{peer:.1}"))
                 .unwrap_or_default(),
-            if met { "met" } else { "**missed**" }.to_owned(),
             per_loop(counts.steals),
             per_loop(counts.parks),
             per_loop(counts.barriers),
@@ -52,7 +43,6 @@ pub fn table(rows: &[Measured]) -> String {
         "Emulated speed-up",
         "Of ideal",
         "rayon-core, emulated",
-        "Target",
         "Steals",
         "Parks",
         "Barriers",

@@ -1,8 +1,11 @@
-//! How samples are taken and summed up. The comparison of rayon's two cores uses this file too.
+//! How samples are taken and summed up.
 
-use std::io;
+use std::error::Error;
 use std::process::{Command, Stdio};
+use std::str::FromStr;
 use std::time::{Duration, Instant};
+
+use super::Outcome;
 
 /// Long enough for threads to start, caches to fill and `membarrier` to be registered.
 const WARM_UP: Duration = Duration::from_millis(40);
@@ -35,36 +38,35 @@ impl Budget {
     }
 }
 
-/// Runs each command once a round, and returns the numbers that each one printed. The commands
-/// take turns at going first.
-pub fn alternate(commands: &mut [Command], rounds: usize) -> io::Result<Vec<Samples>> {
-    let mut samples = vec![Samples::default(); commands.len()];
+/// Runs each command once a round, and returns the numbers that each one printed.
+pub fn alternate(commands: &mut [Command], rounds: usize) -> Outcome<Vec<Samples>> {
+    let numbers = alternate_parsing(commands, rounds)?;
+    Ok(numbers.into_iter().map(Samples).collect())
+}
+
+/// Runs each command once a round, and parses what it printed. The commands take turns at going first.
+pub fn alternate_parsing<S: FromStr<Err: Error + 'static>>(
+    commands: &mut [Command],
+    rounds: usize,
+) -> Outcome<Vec<Vec<S>>> {
+    let mut samples = Vec::from_iter(commands.iter().map(|_| Vec::new()));
     for round in 0..rounds {
         for turn in 0..commands.len() {
             let index = (round + turn) % commands.len();
-            samples[index].0.push(number_from(&mut commands[index])?);
+            let command = &mut commands[index];
+            let output = command.stderr(Stdio::inherit()).output()?;
+            if !output.status.success() {
+                return Err(format!("{command:?} failed: {}", output.status).into());
+            }
+            samples[index].push(String::from_utf8(output.stdout)?.trim().parse()?);
         }
     }
     Ok(samples)
 }
 
-fn number_from(command: &mut Command) -> io::Result<f64> {
-    let output = command.stderr(Stdio::inherit()).output()?;
-    if !output.status.success() {
-        return Err(io::Error::other(format!(
-            "{command:?} failed: {}",
-            output.status
-        )));
-    }
-    String::from_utf8_lossy(&output.stdout)
-        .trim()
-        .parse()
-        .map_err(io::Error::other)
-}
-
 /// One figure for each round.
 #[derive(Clone, Default)]
-pub struct Samples(Vec<f64>);
+pub struct Samples(pub Vec<f64>);
 
 impl Samples {
     pub fn median(&self) -> f64 {
@@ -94,4 +96,11 @@ pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
+}
+
+/// The least value that `percent` of the values do not exceed.
+pub fn percentile(values: &[f64], percent: usize) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() * percent).div_ceil(100) - 1]
 }

@@ -1,10 +1,8 @@
-//! Figures as Markdown, and their place in the README. The comparison of rayon's two cores uses
-//! this file too.
+//! Figures as Markdown.
 
-use std::path::Path;
-use std::{env, fs, io, thread};
+use std::{env, io, thread};
 
-use crate::sampling::Ratio;
+use super::sampling::Ratio;
 
 /// A table whose columns line up in a terminal as well.
 pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
@@ -54,14 +52,4 @@ pub fn conditions(rounds: usize) -> io::Result<String> {
     let cpus = thread::available_parallelism()?;
     let (os, arch) = (env::consts::OS, env::consts::ARCH);
     Ok(format!("Rounds: {rounds}. CPUs: {cpus} ({arch}, {os}).\n"))
-}
-
-/// Replaces what stands between `<!-- name -->` and `<!-- /name -->` in a file.
-pub fn replace_section(file: &Path, name: &str, content: &str) -> io::Result<()> {
-    let (open, close) = (format!("<!-- {name} -->"), format!("<!-- /{name} -->"));
-    let missing = || io::Error::other(format!("{} lacks {open} ... {close}", file.display()));
-    let text = fs::read_to_string(file)?;
-    let (before, rest) = text.split_once(&open).ok_or_else(missing)?;
-    let (_, after) = rest.split_once(&close).ok_or_else(missing)?;
-    fs::write(file, format!("{before}{open}\n\n{content}\n{close}{after}"))
 }
