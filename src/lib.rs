@@ -14,7 +14,7 @@
 //! [`join`] splits work in two, [`scope`] into any number of tasks that may borrow, and [`spawn`] starts a
 //! task that nobody waits for. They run in the caller's [`ThreadPool`], or else in a global one. The names
 //! and signatures are those of rayon-core 1.13, without its deprecated `Configuration`, `initialize` and
-//! `ThreadPool::new`. The `rayon-core` package in the repository's `compat` folder has those too.
+//! `ThreadPool::new`.
 //!
 //! ```
 //! fn sort(values: &mut [u32]) {

@@ -1,7 +1,6 @@
 //! The options of a fork-join pool.
 
 use std::any::Any;
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -354,16 +353,6 @@ impl<S> ThreadPoolBuilder<S> {
             options: self.options,
             spawner: CustomSpawn(spawn),
         }
-    }
-}
-
-impl ThreadPool {
-    /// For the `rayon-core` package in `compat`, which has the `Configuration` that this takes, but cannot
-    /// add a method to this type.
-    #[doc(hidden)]
-    #[deprecated(note = "use `ThreadPoolBuilder::build`")]
-    pub fn new(configuration: impl Into<ThreadPoolBuilder>) -> Result<Self, Box<dyn Error>> {
-        Ok(configuration.into().build()?)
     }
 }
 

@@ -64,16 +64,6 @@ impl fmt::Display for ThreadPoolBuildError {
 }
 
 impl error::Error for ThreadPoolBuildError {
-    #[allow(deprecated)]
-    fn description(&self) -> &str {
-        match &self.0 {
-            ErrorKind::GlobalPoolExists => GLOBAL_POOL_EXISTS,
-            ErrorKind::AlreadyAWorker | ErrorKind::AdoptedMeanwhile => ALREADY_A_WORKER,
-            ErrorKind::NoThread(cause) => cause.description(),
-            _ => "a setting of the thread pool is not valid",
-        }
-    }
-
     fn source(&self) -> Option<&(dyn error::Error + 'static)> {
         match &self.0 {
             ErrorKind::NoThread(cause) => Some(cause),

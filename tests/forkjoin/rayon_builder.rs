@@ -1,7 +1,6 @@
 //! What programs that were written for rayon-core count on when they build a pool.
 
 use std::cell::RefCell;
-use std::error::Error;
 use std::rc::Rc;
 use std::sync::mpsc;
 use std::{io, thread};
@@ -35,11 +34,9 @@ fn the_first_of_rayon_s_variables_that_holds_a_number_decides() {
     }
 }
 
-#[allow(deprecated)]
 #[track_caller]
 fn assert_reads(error: &ThreadPoolBuildError, text: &str) {
     assert_eq!(error.to_string(), text);
-    assert_eq!(error.description(), text);
 }
 
 #[test]

@@ -3,10 +3,6 @@
 //! Only rayon-core's own names are exported. For the rest of forkpool, depend on it from the same
 //! source as this patch, so that both are one crate with one global pool.
 
-mod deprecated;
-
-#[allow(deprecated)]
-pub use deprecated::{Configuration, initialize};
 pub use forkpool::{
     BroadcastContext, FnContext, Scope, ScopeFifo, ThreadBuilder, ThreadPool, ThreadPoolBuildError,
     ThreadPoolBuilder, Yield, broadcast, current_num_threads, current_thread_has_pending_tasks,
