@@ -26,7 +26,7 @@ per_process! {
 
 /// This process's global pool, or else the stale pointer that a new one has to replace.
 #[inline]
-fn existing() -> Result<&'static Registry, *mut Registry> {
+pub(super) fn existing() -> Result<&'static Registry, *mut Registry> {
     // Pairs with the exchange in `publish`.
     let global = GLOBAL.load(Acquire);
     // SAFETY: a published pool is never freed.

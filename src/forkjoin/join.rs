@@ -72,18 +72,6 @@ where
     join_or(a, in_callers_span(b), join_from_outside)
 }
 
-/// Like [`join_context`], but `a` always runs on this thread. So does `b`, unless this is a worker.
-#[inline(always)]
-pub(crate) fn join_here<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
-where
-    A: FnOnce(FnContext) -> RA,
-    B: FnOnce(FnContext) -> RB + Send,
-    RB: Send,
-{
-    let here = || FnContext::new(Start::Inline);
-    join_or(a, in_callers_span(b), |a, b| (a(here()), b(here())))
-}
-
 #[inline(always)]
 fn in_callers_span<R>(f: impl FnOnce(FnContext) -> R + Send) -> impl FnOnce(FnContext) -> R + Send {
     let span = trace::carry();

@@ -34,11 +34,6 @@ impl FnContext {
         Self { start, not_send }
     }
 
-    #[inline]
-    pub(crate) fn is_inline(&self) -> bool {
-        self.start == Start::Inline
-    }
-
     /// Whether the closure runs on another thread than the one that called `join_context`.
     #[inline]
     pub fn migrated(&self) -> bool {

@@ -4,12 +4,8 @@ use std::{iter, slice};
 
 use super::Source;
 
-/// The items of `a` and `b`, in pairs.
+/// The items of `a` and `b`, in pairs. It ends with the shorter source, and drops the rest of the other.
 ///
-/// # Panics
-/// If their lengths differ.
-///
-/// # Examples
 /// ```
 /// use forkpool::parallel;
 ///
@@ -18,14 +14,8 @@ use super::Source;
 /// assert_eq!(totals, [11, 22, 33]);
 /// ```
 #[inline]
-#[track_caller]
 #[must_use]
 pub fn zip<A: Source, B: Source>(a: A, b: B) -> impl Source<Item = (A::Item, B::Item)> {
-    let (length_a, length_b) = (a.length(), b.length());
-    assert!(
-        length_a == length_b,
-        "parallel::zip needs sources of one length, not {length_a} and {length_b}"
-    );
     Zip(a, b)
 }
 
@@ -83,8 +73,7 @@ pub fn chunks_mut<T: Send>(slice: &mut [T], size: usize) -> impl Source<Item = &
     Chunks::new(slice, size)
 }
 
-/// Its length is that of the first source.
-pub(super) struct Zip<A, B>(pub(super) A, pub(super) B);
+struct Zip<A, B>(A, B);
 
 impl<A: Source, B: Source> IntoIterator for Zip<A, B> {
     type Item = (A::Item, B::Item);
@@ -101,13 +90,19 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
 
     #[inline]
     fn length(&self) -> usize {
-        self.0.length()
+        self.0.length().min(self.1.length())
     }
 
     #[inline]
     fn divide_at(self, index: usize) -> (Self::Part, Self::Part) {
         let (a, b) = (self.0.divide_at(index), self.1.divide_at(index));
         (Zip(a.0, b.0), Zip(a.1, b.1))
+    }
+
+    #[inline]
+    fn batch_limit(&self) -> Option<usize> {
+        let (a, b) = (self.0.batch_limit(), self.1.batch_limit());
+        a.into_iter().chain(b).min()
     }
 }
 

@@ -15,19 +15,32 @@
 //!
 //! # How a loop is shared
 //!
-//! The calling thread starts on the first item at once. Idle workers of the current pool, or of the global
-//! pool outside one, take over halves of what is left, even while the caller is stuck in a slow item. The
-//! caller never waits for a worker that has not started, so a loop ends even if the pool is busy or has no
-//! threads. The items that one thread runs in a row are a *piece*.
+//! The calling thread starts on the first item at once. It runs its items in *batches*, each a plain loop that
+//! the compiler can vectorise. The first batch is one item, and later ones are sized to take a few microseconds.
 //!
-//! A piece runs in batches, each a plain loop that the compiler can vectorise. A batch that has begun cannot
-//! be shared, so items must not wait for each other. While workers are idle, a batch is at most an 8th of a
-//! worker's share, and about twice the square root of the length.
+//! Each call site remembers what its items cost. A loop that looks too short to gain from other threads runs on
+//! its caller alone, at about the cost of a plain loop. If it turns out long after all, it calls for help after
+//! the batch that showed it. So after many short calls, a long one may run its first item alone. A site's first
+//! call, and a loop over [`max_batch`], call for help before their first item.
 //!
-//! Loops nest, and work inside [`install`](crate::ThreadPool::install), [`isolate`](crate::isolate) and
-//! executors' tasks. A worker that waits for the other pieces runs other tasks meanwhile, as it does in
-//! [`join`](crate::join). A caller from outside the pool runs only its own loop's work, and is a worker
-//! until the loop ends, as [`caller_joins`](crate::ThreadPoolBuilder::caller_joins) describes.
+//! The helpers are workers of the current pool, or of the global pool outside one. With the caller, they are no
+//! more than the pool's size. Each takes half of what another has left, even while that one is stuck in a slow
+//! item. A search takes its items from the front instead. The items that one thread runs in a row are a *piece*.
+//!
+//! The caller never waits for a helper that has not started, so a loop ends even if the pool is busy or has no
+//! threads. Its items therefore must not wait for each other.
+//!
+//! # What a loop's caller does
+//!
+//! Once it has run out of items, the caller runs only work that descends from the loop, and broadcasts. So a loop
+//! may run under a lock or in a `OnceLock`, and loops nest. In return, an item that blocks on other queued work
+//! must say so with [`blocking`](crate::blocking). A [`join`](crate::join) or a scope inside an item waits as it
+//! does anywhere.
+//!
+//! A caller from outside the pool stays a plain thread. In the items that it runs,
+//! [`current_thread_index`](crate::current_thread_index) is `None`, and a `join` or a scope needs a worker. If it
+//! has less stack than [`stack_size`](crate::ThreadPoolBuilder::stack_size) gave the global pool, it hands the
+//! whole loop to a worker.
 //!
 //! # Panics
 //!
@@ -35,16 +48,18 @@
 //! once they have. Every item and every result is dropped exactly once.
 
 mod adapters;
-mod batch;
-mod fold;
+mod engine;
+mod in_place;
 mod map;
+mod max_batch;
 mod owned;
+mod reduce;
 mod search;
 mod source;
-mod split;
 
 pub use adapters::{chunks, chunks_mut, enumerate, zip};
-pub use fold::{for_each, for_each_with, reduce};
 pub use map::map;
+pub use max_batch::max_batch;
+pub use reduce::{for_each, for_each_with, reduce};
 pub use search::{find_first, try_for_each};
 pub use source::Source;

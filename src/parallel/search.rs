@@ -1,7 +1,7 @@
 //! The loops that stop at the first item of some kind.
 
 use super::Source;
-use super::split::{self, Batch, Body};
+use super::engine::{self, Batch, Body, Order};
 
 /// Like [`for_each`](super::for_each), but stops early if `body` fails.
 ///
@@ -18,13 +18,14 @@ use super::split::{self, Batch, Body};
 /// assert_eq!(forkpool::parallel::try_for_each([3, -1, 4, -5], check), Err(-1));
 /// ```
 #[inline]
+#[track_caller]
 pub fn try_for_each<S, E, F>(source: S, body: F) -> Result<(), E>
 where
     S: Source,
     E: Send,
     F: Fn(S::Item) -> Result<(), E> + Sync,
 {
-    let error = split::run(source, Search(move |item| body(item).err()));
+    let error = engine::run(source, Search(move |item| body(item).err()));
     error.flatten().map_or(Ok(()), Err)
 }
 
@@ -39,48 +40,37 @@ where
 /// assert_eq!(root, Some(1001));
 /// ```
 #[inline]
+#[track_caller]
 pub fn find_first<S, F>(source: S, predicate: F) -> Option<S::Item>
 where
     S: Source<Item: Send>,
     F: Fn(&S::Item) -> bool + Sync,
 {
-    split::run(source, Search(move |item| Some(item).filter(&predicate))).flatten()
+    engine::run(source, Search(move |item| Some(item).filter(&predicate))).flatten()
 }
 
 /// Looks for the first item for which the closure gives something.
 struct Search<F>(F);
 
-impl<P, T, F> Body<P> for Search<F>
+impl<Item, T, F> Body<Item> for Search<F>
 where
-    P: IntoIterator,
     T: Send,
-    F: Fn(P::Item) -> Option<T> + Sync,
+    F: Fn(Item) -> Option<T> + Sync,
 {
     type State = Option<T>;
     type Output = Option<T>;
 
-    fn start(&self, _: usize) -> Option<T> {
+    const ORDER: Order = Order::FromFront;
+
+    fn start(&self, _: u64) -> Option<T> {
         None
     }
 
+    /// No batch follows a find in its piece, so the state is `None`.
     #[inline]
-    fn run(&self, found: Option<T>, batch: Batch<'_, P>) -> Option<T> {
-        // Only beyond position `usize::MAX` does a piece go on after a find.
-        if found.is_some() {
-            return found;
-        }
-        let mut position = batch.position;
-        for item in batch.items {
-            if batch.cutoff.skips(position) {
-                break;
-            }
-            if let found @ Some(_) = self.0(item) {
-                batch.cutoff.skip_after(position);
-                return found;
-            }
-            position = position.saturating_add(1);
-        }
-        None
+    fn run(&self, _: Option<T>, items: impl Iterator<Item = Item>, batch: Batch<'_>) -> Option<T> {
+        let found = items.take_while(|_| batch.is_wanted()).find_map(&self.0);
+        found.inspect(|_| batch.cut_off())
     }
 
     fn finish(&self, found: Option<T>) -> Option<T> {

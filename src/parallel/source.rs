@@ -50,11 +50,19 @@ pub trait Source: IntoIterator + Sized {
     /// The number of items, or `usize::MAX` if there are more than that.
     fn length(&self) -> usize;
 
-    /// The first `index` items, and the others. It should take little time, whatever the length.
+    /// The first `index` items, and the others. It should take little time, whatever the length, and must
+    /// not wait for other threads: they may be waiting to divide the same part.
     ///
     /// # Panics
     /// It may panic if `index` is above the length. A loop passes any other, 0 included.
     fn divide_at(self, index: usize) -> (Self::Part, Self::Part);
+
+    /// The most items that a batch may have, if [`max_batch`](super::max_batch) has set that. A source that
+    /// wraps another passes on its answer.
+    #[inline]
+    fn batch_limit(&self) -> Option<usize> {
+        None
+    }
 }
 
 impl<T: Sync> Source for &[T] {

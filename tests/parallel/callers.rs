@@ -54,7 +54,7 @@ fn the_caller_borrows_an_index_that_nobody_else_has() {
         let workers = pool.current_num_threads();
         let all = Rendezvous::of(workers);
         let index = |_| (current_thread_index(), all.meet()).0;
-        let mut indices = pool.install(|| parallel::map(0..workers, index));
+        let mut indices = pool.install(|| parallel::map(parallel::max_batch(0..workers, 1), index));
         indices.sort();
         assert_eq!(indices, Vec::from_iter((0..workers).map(Some)));
     });

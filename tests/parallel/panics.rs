@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use forkpool::parallel;
+use forkpool::parallel::{self, max_batch};
 
 use crate::common::*;
 use crate::everywhere;
@@ -93,7 +93,7 @@ fn the_caller_waits_for_a_piece_that_is_running() {
                 drops.token()
             };
             assert_eq!(
-                panic_message(|| pool.install(|| parallel::map(0..2, body))),
+                panic_message(|| pool.install(|| parallel::map(max_batch(0..2, 1), body))),
                 "item"
             );
             assert!(has_ended.load(Relaxed));
@@ -107,7 +107,14 @@ fn a_panic_in_combine_or_init_is_passed_on() {
     on_pools(&[2], |pool| {
         let (both, drops) = (Rendezvous::of(2), DropCounter::new());
         let fold = |token, _| (both.meet(), token).1;
-        let reduce = || parallel::reduce(0..2, || drops.token(), fold, |_, _| throw("combine"));
+        let reduce = || {
+            parallel::reduce(
+                max_batch(0..2, 1),
+                || drops.token(),
+                fold,
+                |_, _| throw("combine"),
+            )
+        };
         assert_eq!(panic_message(|| pool.install(reduce)), "combine");
         let with = || parallel::for_each_with(items(99, &drops), || throw("init"), |(), _| ());
         assert_eq!(panic_message(|| pool.install(with)), "init");
@@ -123,11 +130,11 @@ fn a_panic_stops_pieces_that_would_take_years() {
             if i == 0 {
                 other_began.wait();
                 throw("item");
-            } else if i == 1 << 39 {
+            } else if !other_began.is_open() {
                 other_began.open();
             }
         };
-        let run = || pool.install(|| parallel::for_each(0..1 << 40, body));
+        let run = || pool.install(|| parallel::for_each(max_batch(0..1 << 40, 1 << 20), body));
         assert_eq!(panic_message(run), "item");
     });
 }

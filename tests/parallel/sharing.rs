@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
+use forkpool::parallel::max_batch;
 use forkpool::{Executor, Publishing, executors, parallel};
 
 use crate::common::*;
@@ -16,7 +17,7 @@ fn as_many_slow_items_as_workers_all_run_at_once() {
     let all_meet = || {
         let workers = forkpool::current_num_threads();
         let all = Rendezvous::of(workers);
-        parallel::for_each(0..workers, |_| all.meet());
+        parallel::for_each(max_batch(0..workers, 1), |_| all.meet());
     };
     on_pools(&WORKER_COUNTS, move |pool| pool.install(all_meet));
     crate::on_joining_pools(&WORKER_COUNTS, move |pool| pool.install(all_meet));
@@ -29,10 +30,10 @@ fn one_slow_item_holds_up_only_its_batch() {
     crate::on_joining_pools(&[2, 8], |pool| {
         for slow in [0, 1, LENGTH / 3, LENGTH / 2, LENGTH - 1] {
             let done = AtomicUsize::new(0);
-            let most_are_done = || done.load(Relaxed) >= LENGTH - LENGTH / 32;
+            let most_are_done = || done.load(Relaxed) >= LENGTH - 16;
             crate::await_idle(pool);
             pool.install(|| {
-                parallel::for_each(0..LENGTH, |i| {
+                parallel::for_each(max_batch(0..LENGTH, 16), |i| {
                     if i == slow {
                         wait_until("the other items have run", most_are_done);
                     }
@@ -48,29 +49,12 @@ fn a_worker_that_comes_late_gets_a_share() {
     on_pools(&[2], |pool| {
         behind_busy_workers(pool, |other| {
             let last_ran = Gate::new();
-            parallel::for_each(0..1000, |i| match i {
+            parallel::for_each(max_batch(0..1000, 1000), |i| match i {
                 0 => (other.open(), last_ran.wait()).1,
                 999 => last_ran.open(),
                 _ => {}
             });
         });
-    });
-}
-
-#[test]
-fn an_item_that_yields_strands_no_other() {
-    on_pools(&[1], |pool| {
-        let last_ran = Gate::new();
-        let item = |i| match i {
-            0 => {
-                while !last_ran.is_open() {
-                    assert_eq!(forkpool::yield_now(), Some(forkpool::Yield::Executed));
-                }
-            }
-            1 | 2 => {}
-            _ => last_ran.open(),
-        };
-        pool.install(|| parallel::for_each(0..4, item));
     });
 }
 
@@ -151,7 +135,7 @@ fn a_loop_in_an_executors_task_sees_its_cancellation() {
         let (meeting, ended) = (all.clone(), Gate::new());
         let end = ended.opener();
         let task = executor.submit(move || {
-            parallel::for_each(0..2, |_| {
+            parallel::for_each(max_batch(0..2, 1), |_| {
                 meeting.meet();
                 wait_until("the task is cancelled", forkpool::is_cancelled);
             });

@@ -98,8 +98,8 @@ fn bad_arguments_panic_with_a_clear_message() {
         zero
     );
     assert_eq!(
-        panic_message(|| parallel::zip(0..2, [1, 2, 3]).length()),
-        "parallel::zip needs sources of one length, not 2 and 3"
+        panic_message(|| parallel::max_batch(0..2, 0).length()),
+        "the limit of max_batch must not be 0"
     );
     assert_eq!(
         panic_message(|| vec![1].divide_at(2)),

@@ -1,7 +1,7 @@
 //! The loops that visit every item, and carry a value from one to the next.
 
 use super::Source;
-use super::split::{self, Batch, Body};
+use super::engine::{self, Batch, Body};
 
 /// Calls `body` with each item, in parallel and in no fixed order.
 ///
@@ -15,12 +15,13 @@ use super::split::{self, Batch, Body};
 /// assert_eq!(values, [10, 20, 30]);
 /// ```
 #[inline]
+#[track_caller]
 pub fn for_each<S, F>(source: S, body: F)
 where
     S: Source,
     F: Fn(S::Item) + Sync,
 {
-    reduce(source, || (), move |(), item| body(item), |(), ()| ());
+    for_each_with(source, || (), move |(), item| body(item));
 }
 
 /// Like [`for_each`], and lends `body` some state, such as a buffer.
@@ -44,13 +45,14 @@ where
 /// assert_eq!(values, [1, 2, 4]);
 /// ```
 #[inline]
+#[track_caller]
 pub fn for_each_with<S, T, I, F>(source: S, init: I, body: F)
 where
     S: Source,
     I: Fn() -> T + Sync,
     F: Fn(&mut T, S::Item) + Sync,
 {
-    split::run(source, WithState { init, body });
+    engine::run(source, WithState { init, body });
 }
 
 /// Folds the items into one value.
@@ -84,6 +86,7 @@ where
 /// assert_eq!(sum, values.chunks(1024).map(sum_of).sum::<f64>());
 /// ```
 #[inline]
+#[track_caller]
 pub fn reduce<S, T, I, F, C>(source: S, identity: I, fold: F, combine: C) -> T
 where
     S: Source,
@@ -97,7 +100,7 @@ where
         fold,
         combine,
     };
-    split::run(source, body).unwrap_or_else(identity)
+    engine::run(source, body).unwrap_or_else(identity)
 }
 
 struct WithState<I, F> {
@@ -105,22 +108,23 @@ struct WithState<I, F> {
     body: F,
 }
 
-impl<P, T, I, F> Body<P> for WithState<I, F>
+impl<Item, T, I, F> Body<Item> for WithState<I, F>
 where
-    P: IntoIterator,
     I: Fn() -> T + Sync,
-    F: Fn(&mut T, P::Item) + Sync,
+    F: Fn(&mut T, Item) + Sync,
 {
     type State = T;
     type Output = ();
 
-    fn start(&self, _: usize) -> T {
+    const COMBINES: bool = false;
+
+    fn start(&self, _: u64) -> T {
         (self.init)()
     }
 
     #[inline]
-    fn run(&self, mut state: T, batch: Batch<'_, P>) -> T {
-        (batch.items.into_iter()).for_each(|item| (self.body)(&mut state, item));
+    fn run(&self, mut state: T, items: impl Iterator<Item = Item>, _: Batch<'_>) -> T {
+        items.for_each(|item| (self.body)(&mut state, item));
         state
     }
 
@@ -135,24 +139,23 @@ struct Reduce<I, F, C> {
     combine: C,
 }
 
-impl<P, T, I, F, C> Body<P> for Reduce<I, F, C>
+impl<Item, T, I, F, C> Body<Item> for Reduce<I, F, C>
 where
-    P: IntoIterator,
     T: Send,
     I: Fn() -> T + Sync,
-    F: Fn(T, P::Item) -> T + Sync,
+    F: Fn(T, Item) -> T + Sync,
     C: Fn(T, T) -> T + Sync,
 {
     type State = T;
     type Output = T;
 
-    fn start(&self, _: usize) -> T {
+    fn start(&self, _: u64) -> T {
         (self.identity)()
     }
 
     #[inline]
-    fn run(&self, state: T, batch: Batch<'_, P>) -> T {
-        batch.items.into_iter().fold(state, &self.fold)
+    fn run(&self, state: T, items: impl Iterator<Item = Item>, _: Batch<'_>) -> T {
+        items.fold(state, &self.fold)
     }
 
     fn finish(&self, state: T) -> T {

@@ -1,0 +1,118 @@
+//! What each kind of loop tells the engine, and how one batch runs.
+
+use crate::clock::Ticks;
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::Relaxed;
+
+/// What a loop does with its items. The items that one thread runs in a row are a piece.
+pub(in crate::parallel) trait Body<Item>: Sync {
+    /// What a piece carries from batch to batch. It stays on its thread.
+    type State;
+    type Output: Send;
+
+    const ORDER: Order = Order::Any;
+    /// Whether the outputs need combining. If not, the loop returns `None` or any one of them.
+    const COMBINES: bool = true;
+
+    /// For a piece whose first item is at `position`.
+    fn start(&self, position: u64) -> Self::State;
+
+    /// Each batch of a piece begins where the one before ended. `items` yields as many as the batch's
+    /// length, unless the source lies.
+    fn run(
+        &self,
+        state: Self::State,
+        items: impl Iterator<Item = Item>,
+        batch: Batch<'_>,
+    ) -> Self::State;
+
+    fn finish(&self, state: Self::State) -> Self::Output;
+
+    /// `left` is of earlier items than `right`. They are neighbours, unless the loop was cut off.
+    fn combine(&self, left: Self::Output, right: Self::Output) -> Self::Output;
+}
+
+/// In which order a shared loop starts its items.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::parallel) enum Order {
+    Any,
+    /// Roughly ascending, for a loop that may be cut off.
+    FromFront,
+}
+
+/// Some positions in a row. Those of a loop's batches never overlap, even if the source lies.
+#[derive(Clone, Copy)]
+pub(in crate::parallel) struct Span {
+    pub(in crate::parallel) position: u64,
+    pub(in crate::parallel) length: usize,
+}
+
+impl Span {
+    /// Saturates only in a loop that is too long to end.
+    #[inline]
+    pub(super) fn end(self) -> u64 {
+        self.position.saturating_add(self.length as u64)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::parallel) struct Batch<'a> {
+    pub(in crate::parallel) span: Span,
+    cutoff: &'a Cutoff,
+}
+
+impl Batch<'_> {
+    /// Whether no earlier batch has cut the loop off, and no batch has panicked.
+    #[inline]
+    pub(in crate::parallel) fn is_wanted(self) -> bool {
+        self.cutoff.wants(self.span.position)
+    }
+
+    /// Skips all later batches.
+    #[inline]
+    pub(in crate::parallel) fn cut_off(self) {
+        self.cutoff.skip_from(self.span.end());
+    }
+}
+
+/// The first position that is no longer wanted. Relaxed, since it only saves work: an item that runs
+/// needlessly has its result dropped.
+pub(super) struct Cutoff(AtomicU64);
+
+impl Cutoff {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self(AtomicU64::new(u64::MAX))
+    }
+
+    #[inline]
+    pub(super) fn skip_from(&self, position: u64) {
+        self.0.fetch_min(position, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn wants(&self, position: u64) -> bool {
+        position < self.0.load(Relaxed)
+    }
+}
+
+/// Runs a batch in the piece's `state`, which it makes if there is none. `ready` gets the time at which the
+/// source had made its iterator.
+///
+/// Never inlined, so that the user's loop is compiled once, knowing that nothing aliases `items`.
+#[inline(never)]
+pub(super) fn run_batch<P: IntoIterator, B: Body<P::Item>>(
+    body: &B,
+    state: &mut Option<B::State>,
+    items: P,
+    span: Span,
+    cutoff: &Cutoff,
+    ready: Option<&mut Ticks>,
+) {
+    let items = items.into_iter();
+    if let Some(ready) = ready {
+        *ready = Ticks::now();
+    }
+    let so_far = state.take().unwrap_or_else(|| body.start(span.position));
+    *state = Some(body.run(so_far, items, Batch { span, cutoff }));
+}

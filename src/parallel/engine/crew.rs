@@ -1,0 +1,208 @@
+//! The threads that take part in a shared loop: how helpers are called, and how the caller outlasts them.
+//!
+//! The loop lies on its caller's stack, and only the owner of a [`Hold`] may touch it. The caller returns once
+//! all holds are gone. A helper in a region's queue has its hold from the start, since the caller takes such
+//! jobs itself while it waits. A helper in the injector gets one only as it starts, if any is left. So the
+//! caller never waits for a helper to be scheduled.
+
+#![allow(unsafe_code)]
+
+use std::panic;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use super::abort_if_forked;
+use crate::forkjoin::here::{self, HelperQueue, LoopPool};
+use crate::job::latch::Latch;
+use crate::process::Process;
+use crate::sync::atomic::AtomicUsize;
+use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
+use crate::sync::{MODELLED, Mutex};
+use crate::unwind::{self, Payload};
+
+/// How many helpers each participant calls as it starts. More than one makes the calls a tree.
+const FAN_OUT: usize = if MODELLED { 1 } else { 3 };
+
+/// What a helper does. It may leave at any time, as long as the caller will do what is left.
+type Help<'a> = dyn Fn(&Crew<'_>) + Sync + 'a;
+
+pub(super) struct Crew<'a> {
+    pool: &'a LoopPool<'a>,
+    help: &'a Help<'a>,
+    header: Arc<Header>,
+    process: Process,
+    /// How many helpers the work is enough for.
+    wanted: AtomicUsize,
+    /// The helpers that are queued or running. Never more than `wanted`.
+    called: AtomicUsize,
+    queued: AtomicUsize,
+    first_panic: Mutex<Option<Payload>>,
+}
+
+/// The part of a loop that may outlive it.
+struct Header {
+    holds: AtomicUsize,
+    /// Set when a helper gives up the last hold.
+    released: Latch,
+}
+
+/// Keeps the loop from ending.
+struct Hold(Arc<Header>);
+
+impl Hold {
+    /// `None` if the loop has ended.
+    fn try_new(header: Arc<Header>) -> Option<Self> {
+        // The job's queue has ordered the loop's set-up before this.
+        let add = |holds| (holds > 0).then_some(holds + 1);
+        let added = header.holds.fetch_update(Relaxed, Relaxed, add);
+        added.ok().map(|_| Self(header))
+    }
+}
+
+impl Header {
+    /// Says whether the hold was the last.
+    fn release(&self) -> bool {
+        // Pairs with the other releases, so that the last one, and through it the caller, sees all the work.
+        self.holds.fetch_sub(1, AcqRel) == 1
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if self.0.release() {
+            // SAFETY: this keeps the header alive, and the count never rises from 0, so it falls to 0 once.
+            unsafe { Latch::set(&self.0.released) };
+        }
+    }
+}
+
+/// A crew that may be gone.
+#[derive(Clone, Copy)]
+struct CrewRef(*const Crew<'static>);
+
+// SAFETY: it stands for a `&Crew`, and `Crew` is `Sync`.
+unsafe impl Send for CrewRef where for<'a> Crew<'a>: Sync {}
+
+impl CrewRef {
+    /// # Safety
+    /// `hold` must be on this crew's loop.
+    unsafe fn help(self, hold: Hold) {
+        // SAFETY: `Crew::run` keeps the crew, and all that it borrows, until the hold is gone.
+        unsafe { &*self.0 }.help();
+        drop(hold);
+    }
+}
+
+impl Crew<'_> {
+    /// Runs `lead`, which may call helpers to run `help`. Returns, or passes on the first panic, once they
+    /// have all left.
+    pub(super) fn run(
+        pool: &LoopPool<'_>,
+        wanted: usize,
+        help: &Help<'_>,
+        lead: &mut dyn FnMut(&Crew<'_>),
+    ) {
+        let crew = CachePadded::new(Crew {
+            pool,
+            help,
+            header: Arc::new(Header {
+                holds: AtomicUsize::new(1),
+                released: Latch::new(),
+            }),
+            process: Process::current(),
+            wanted: AtomicUsize::new(wanted),
+            called: AtomicUsize::new(0),
+            queued: AtomicUsize::new(0),
+            first_panic: Mutex::new(None),
+        });
+        unwind::abort_on_unwind(|| {
+            crew.take_part(|| lead(&crew));
+            if !crew.header.release() {
+                here::wait_for_helpers(&crew.header.released);
+            }
+        });
+        let first_panic = crew.first_panic.lock().take();
+        if let Some(payload) = first_panic {
+            panic::resume_unwind(payload);
+        }
+    }
+
+    fn help(&self) {
+        self.queued.fetch_sub(1, Relaxed);
+        self.take_part(|| self.pool.as_helper(|| (self.help)(self)));
+        self.called.fetch_sub(1, Relaxed);
+    }
+
+    /// Never unwinds.
+    fn take_part(&self, work: impl FnOnce()) {
+        let outcome = unwind::catch(work);
+        self.abort_if_forked();
+        if let Err(payload) = outcome {
+            let mut first = self.first_panic.lock();
+            if first.is_none() {
+                *first = Some(payload);
+            } else {
+                drop(first);
+                unwind::discard(payload);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn abort_if_forked(&self) {
+        abort_if_forked(self.process);
+    }
+
+    /// For a loop that has turned out longer than expected.
+    #[inline]
+    pub(super) fn want(&self, helpers: usize) {
+        if self.wanted.load(Relaxed) < helpers {
+            self.wanted.store(helpers, Relaxed);
+        }
+    }
+
+    /// For a participant that has just found its first batch.
+    pub(super) fn call_helpers(&self) {
+        for _ in 0..FAN_OUT {
+            if !self.call_helper() {
+                break;
+            }
+        }
+    }
+
+    /// For a participant between batches. Makes up for helpers that have left, or could not be called.
+    #[inline]
+    pub(super) fn call_missing_helper(&self) {
+        if self.called.load(Relaxed) < self.wanted.load(Relaxed) && self.queued.load(Relaxed) == 0 {
+            self.call_helper();
+        }
+    }
+
+    #[inline(never)]
+    fn call_helper(&self) -> bool {
+        let add = |called| (called < self.wanted.load(Relaxed)).then_some(called + 1);
+        if !self.pool.takes_helpers() || self.called.fetch_update(Relaxed, Relaxed, add).is_err() {
+            return false;
+        }
+        self.queued.fetch_add(1, Relaxed);
+        let crew = CrewRef(std::ptr::from_ref(self).cast());
+        let header = Arc::clone(&self.header);
+        // SAFETY: only participants have a `&Crew`, and each has a hold, which keeps the loop until `post`
+        // returns. A helper in the region has a hold of its own. Both kinds of hold are on this loop.
+        unwind::abort_on_unwind(|| unsafe {
+            match self.pool.queue() {
+                HelperQueue::Region => {
+                    let hold = Hold::try_new(header).expect("this participant has a hold");
+                    self.pool.post(move || crew.help(hold));
+                }
+                HelperQueue::Injector => self.pool.post(move || {
+                    if let Some(hold) = Hold::try_new(header) {
+                        crew.help(hold);
+                    }
+                }),
+            }
+        });
+        true
+    }
+}
