@@ -88,6 +88,7 @@ mod manual {
         NOW.get().or(MODELLED.then_some(Ticks::ZERO))
     }
 
+    #[cfg(not(loom))]
     impl Ticks {
         /// Moves this thread's clock on by `self`. From the first call on, nothing else moves that clock.
         pub(crate) fn pass(self) {

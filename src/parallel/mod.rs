@@ -56,6 +56,8 @@ mod owned;
 mod reduce;
 mod search;
 mod source;
+#[cfg(all(test, not(loom)))]
+mod tests;
 
 pub use adapters::{chunks, chunks_mut, enumerate, zip};
 pub use map::map;

@@ -27,7 +27,7 @@ const FAN_OUT: usize = if MODELLED { 1 } else { 3 };
 /// What a helper does. It may leave at any time, as long as the caller will do what is left.
 type Help<'a> = dyn Fn(&Crew<'_>) + Sync + 'a;
 
-pub(super) struct Crew<'a> {
+pub(in crate::parallel) struct Crew<'a> {
     pool: &'a LoopPool<'a>,
     help: &'a Help<'a>,
     header: Arc<Header>,
@@ -97,7 +97,7 @@ impl CrewRef {
 impl Crew<'_> {
     /// Runs `lead`, which may call helpers to run `help`. Returns, or passes on the first panic, once they
     /// have all left.
-    pub(super) fn run(
+    pub(in crate::parallel) fn run(
         pool: &LoopPool<'_>,
         wanted: usize,
         help: &Help<'_>,
@@ -150,20 +150,20 @@ impl Crew<'_> {
     }
 
     #[inline]
-    pub(super) fn abort_if_forked(&self) {
+    pub(in crate::parallel) fn abort_if_forked(&self) {
         abort_if_forked(self.process);
     }
 
     /// For a loop that has turned out longer than expected.
     #[inline]
-    pub(super) fn want(&self, helpers: usize) {
+    pub(in crate::parallel) fn want(&self, helpers: usize) {
         if self.wanted.load(Relaxed) < helpers {
             self.wanted.store(helpers, Relaxed);
         }
     }
 
     /// For a participant that has just found its first batch.
-    pub(super) fn call_helpers(&self) {
+    pub(in crate::parallel) fn call_helpers(&self) {
         for _ in 0..FAN_OUT {
             if !self.call_helper() {
                 break;
@@ -173,14 +173,15 @@ impl Crew<'_> {
 
     /// For a participant between batches. Makes up for helpers that have left, or could not be called.
     #[inline]
-    pub(super) fn call_missing_helper(&self) {
+    pub(in crate::parallel) fn call_missing_helper(&self) {
         if self.called.load(Relaxed) < self.wanted.load(Relaxed) && self.queued.load(Relaxed) == 0 {
             self.call_helper();
         }
     }
 
+    /// Queues one helper, unless enough are queued or running, or the pool takes none now.
     #[inline(never)]
-    fn call_helper(&self) -> bool {
+    pub(in crate::parallel) fn call_helper(&self) -> bool {
         let add = |called| (called < self.wanted.load(Relaxed)).then_some(called + 1);
         if !self.pool.takes_helpers() || self.called.fetch_update(Relaxed, Relaxed, add).is_err() {
             return false;

@@ -1,7 +1,7 @@
 //! The one way in which a loop runs. It starts on its caller alone, and is [shared](shared) if it is long.
 
 mod body;
-mod crew;
+pub(super) mod crew;
 mod history;
 mod pace;
 mod pieces;
