@@ -112,7 +112,7 @@ impl Clock {
     /// system adds up to the thread's timer slack, so the sleep may fall short.
     pub(crate) fn timeout(&self, deadline: Deadline) -> Option<Duration> {
         match self {
-            Self::Real => Some(deadline.timeout()?.saturating_sub(timer_slack::current())),
+            Self::Real => deadline.timeout().map(timer_slack::allow_for),
             #[cfg(test)]
             Self::Manual(_) => None,
         }
@@ -129,29 +129,6 @@ impl Clock {
         match self {
             Self::Real => panic!("only a manual clock can be advanced"),
             Self::Manual(now) => *now.lock().unwrap() += step,
-        }
-    }
-}
-
-#[cfg(all(test, target_os = "linux", not(miri), not(loom)))]
-mod tests {
-    #![allow(unsafe_code)]
-
-    use super::*;
-
-    #[test]
-    fn a_sleep_is_shortened_by_the_slack_that_the_thread_has_now() {
-        for nanos in [1, 50_000, 1_000_000_000, 1_u32] {
-            // SAFETY: it sets a number for this thread.
-            if unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, libc::c_ulong::from(nanos)) } != 0 {
-                return;
-            }
-            let slack = Duration::from_nanos(nanos.into());
-            assert_eq!(timer_slack::current(), slack);
-            let deadline = Deadline::after(Duration::from_secs(3600));
-            let before = deadline.timeout().unwrap();
-            let whole = Clock::Real.timeout(deadline).unwrap() + slack;
-            assert!((deadline.timeout().unwrap()..=before).contains(&whole));
         }
     }
 }

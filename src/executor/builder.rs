@@ -90,7 +90,7 @@ impl ThreadPoolExecutorBuilder {
 
     option_setters!(ThreadPoolExecutor);
 
-    /// Builds the pool. It has no threads until it has tasks.
+    /// Builds the pool. It has no workers until it has tasks.
     ///
     /// # Errors
     /// If the [settings](Settings) are not valid, or the queue's capacity is 0.

@@ -130,12 +130,14 @@ impl<B: Backlog> Dispatcher<B> {
             submitted: 0,
             completed: 0,
         };
-        Arc::new_cyclic(|pool| Self {
+        let pool = Arc::new_cyclic(|pool| Self {
             ready_at: CachePadded::new(AtomicI64::new(NEVER)),
             epoch: Epoch(config.clock.now()),
             lifecycle: Lifecycle::new(pool.clone(), config, limits, ledger),
             rejected: Counter::new(0),
-        })
+        });
+        pool.lifecycle.inherit_from_builder();
+        pool
     }
 
     fn now(&self) -> Moment {

@@ -68,8 +68,8 @@ macro_rules! option_setters {
         /// If `spawn` fails or panics, the pool makes do with the threads that it has and tries again when
         /// it next wants one. With none at all, it refuses tasks.
         ///
-        /// On Linux, `spawn` runs with the CPU mask of the thread that built the pool, so that its threads
-        /// inherit that one. It may pin them otherwise.
+        /// On Linux, `spawn` runs on a helper thread, one call at a time. So new threads inherit the CPUs, nice
+        /// value and policy of the thread that built the pool, whoever submits. `spawn` may pin them otherwise.
         ///
         /// `spawn` returns the `JoinHandle` so that the pool can join the thread: it counts as terminated only
         /// once its threads have ended, and their thread-local destructors have run.

@@ -234,6 +234,10 @@ impl Registry {
                 }
                 .map_err(|error| ErrorKind::NoThread(error.cause))?;
             }
+            // A pool that consists of its builder has asked for no thread.
+            if first < self.num_threads {
+                lifecycle.inherit_from_builder();
+            }
             namer.ask_below(self.num_threads)
         });
         reservations.for_each(|reservation| lifecycle.dismiss(reservation));

@@ -108,6 +108,7 @@ impl Registry {
             let mut locked = lifecycle.lock();
             locked.resize(locked.state().threads().max(1));
         }
+        lifecycle.inherit_from_builder();
         lifecycle.work_if_unstaffed();
     }
 }

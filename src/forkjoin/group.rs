@@ -56,10 +56,6 @@ use crate::task::{Executor, Rejected, Task};
 /// index, so give each group its own array of per-thread state. All of a group's work runs on its
 /// threads, even if the pool has [`caller_joins`](crate::ThreadPoolBuilder::caller_joins).
 ///
-/// From Linux 6.18 on, threads of low priority call `sched_setattr` as they start. They ask for a long time
-/// slice, which lets a thread that wakes go first, and leaves their share of the CPU as it is. A thread that
-/// their tasks start inherits that slice and passes it on, unless it is a pool's worker.
-///
 /// # Shutdown
 ///
 /// A group is an [`Executor`] with its own statistics, and can be shut down by itself. The pool's `shutdown`,

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use super::config::spare_name;
 use super::group::Group;
 use super::pool::ThreadPool;
-use crate::lifecycle::{Limits, Spawner};
+use crate::lifecycle::Limits;
 use crate::runtime::{GroupConfig, Priority, Settings};
 use crate::settings_error::{SettingsError, check_size};
-use crate::sys::time_slice;
 
 /// The options of a [`Group`], from [`ThreadPool::group`].
 #[derive(Clone, Debug)]
@@ -109,9 +108,6 @@ impl GroupBuilder<'_> {
             true => regular_name(index),
             false => Some(spare_name(index)),
         });
-        if self.priority == Priority::Low {
-            config.spawner = Some(low_priority_spawner());
-        }
         let limits = pool.lifecycle.lock().state().limits();
         Ok(GroupConfig {
             config,
@@ -129,14 +125,4 @@ impl GroupBuilder<'_> {
             priority: self.priority,
         })
     }
-}
-
-/// A worker that is inside a long leaf cannot step back, so the system should let urgent threads pass it.
-fn low_priority_spawner() -> Spawner {
-    Box::new(|worker| {
-        worker.options().spawn(|| {
-            time_slice::lengthen();
-            worker.run();
-        })
-    })
 }

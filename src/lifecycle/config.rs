@@ -4,11 +4,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ThreadBuilder;
+use super::{Starter, ThreadBuilder};
 use crate::clock::Clock;
 use crate::monitor::Monitor;
 use crate::sync::thread::JoinHandle;
-use crate::sys::affinity::CpuMask;
 use crate::unwind::PanicSink;
 
 /// The most slots that a pool can have, and the most spares.
@@ -29,8 +28,7 @@ pub(crate) struct Config {
     pub(crate) spawner: Option<Spawner>,
     pub(crate) thread_name: Arc<dyn Fn(usize) -> Option<String> + Send + Sync>,
     pub(crate) stack_size: Option<usize>,
-    /// That of the thread that built the pool. The spawner's threads inherit it, whoever starts them.
-    pub(crate) cpus: Option<CpuMask>,
+    pub(crate) starter: Starter,
     pub(crate) on_start: Option<ThreadHook>,
     pub(crate) on_exit: Option<ThreadHook>,
     /// Called once, when the last worker of a pool that was shut down has left.
@@ -51,7 +49,7 @@ impl Config {
             spawner: Some(Box::new(ThreadBuilder::spawn)),
             thread_name: Arc::new(|_| None),
             stack_size: None,
-            cpus: CpuMask::current(),
+            starter: Starter::default(),
             on_start: None,
             on_exit: None,
             on_terminated: None,
@@ -69,7 +67,7 @@ impl Config {
             spares: self.spares,
             thread_name: Arc::clone(&self.thread_name),
             stack_size: self.stack_size,
-            cpus: self.cpus.clone(),
+            starter: self.starter.share(),
             on_start: self.on_start.clone(),
             on_exit: self.on_exit.clone(),
             panics: Arc::new(PanicSink::new(Some(handler))),

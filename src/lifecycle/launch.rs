@@ -7,9 +7,8 @@ use std::sync::Arc;
 use super::attach::PoolId;
 use super::{AttachUntil, Lifecycle, Locked, Source, ThreadBuilder};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sync::{Mutex, per_thread, thread};
-use crate::sys::affinity::CpuMask;
-use crate::sys::time_slice;
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{Mutex, per_thread};
 use crate::unwind;
 
 /// A slot for a thread that is yet to come. It must be launched or dismissed.
@@ -26,7 +25,7 @@ pub(crate) struct StartError<J> {
     pub(crate) first: Option<J>,
 }
 
-/// What the starter and the new thread settle between them. Whoever takes the reservation decides its fate.
+/// What the launching thread and the new thread settle between them. Whoever takes the reservation decides its fate.
 struct Handover<J> {
     reservation: Option<SlotReservation>,
     first: Option<J>,
@@ -95,21 +94,38 @@ impl<S: Source> Lifecycle<S> {
         reservation: SlotReservation,
         first: Option<S::Job>,
     ) -> Result<(), StartError<S::Job>> {
-        // Termination must not be seen between the thread's end and the storing of its handle.
-        let _starting = self.reaper.token();
+        let (token, source) = (self.reaper.token(), self.source());
+        // A factory may be running on a starter thread, which must wait for no other.
+        let is_nested = SPAWNING_FOR.with(Cell::get).is_some();
         self.launch_with(reservation, first, |mut thread| {
-            let spawner = self.config.spawner.as_ref();
-            let spawner =
-                spawner.ok_or_else(|| io::Error::other("the pool cannot create threads"))?;
-            let (token, body, id) = (self.reaper.token(), thread.body, self.id());
+            let (shared, body, id) = (Arc::clone(&token), thread.body, self.id());
             thread.body = Box::new(move || {
-                token.hold_until_thread_ends();
-                id.own_this_thread();
-                body();
+                shared.hold_during(|| {
+                    id.own_this_thread();
+                    body();
+                });
             });
-            CpuMask::bequeath(self.config.cpus.as_ref(), || spawner(thread))
-                .map(|handle| self.reaper.add(handle))
+            let spawn = move || source.lifecycle().spawn(thread);
+            token.set_handle(match is_nested {
+                true => spawn()?,
+                false => self.config.starter.run(spawn)?,
+            });
+            Ok(())
         })
+    }
+
+    fn spawn(&self, thread: ThreadBuilder) -> io::Result<JoinHandle<()>> {
+        self.in_factory(|| match &self.config.spawner {
+            Some(spawner) => spawner(thread),
+            None => Err(io::Error::other("the pool cannot create threads")),
+        })
+    }
+
+    /// Has the threads that start from now on inherit the CPUs and priority of the caller, who builds the pool.
+    pub(crate) fn inherit_from_builder(&self) {
+        if self.config.spawner.is_some() {
+            self.config.starter.start();
+        }
     }
 
     /// Starts a thread with `spawn`. It counts as ended once [`ThreadBuilder::run`] is done.
@@ -129,16 +145,17 @@ impl<S: Source> Lifecycle<S> {
             source: self.source(),
             handover: Arc::clone(&handover),
         };
-        let restore_time_slice = time_slice::restorer();
         let spawned = self.in_factory(|| {
+            let name = (self.config.thread_name)(slot);
+            if let Some(name) = name.as_ref().filter(|name| name.contains('\0')) {
+                let flaw = format!("`thread_name` returned {name:?}, which has a NUL byte");
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, flaw));
+            }
             spawn(ThreadBuilder {
                 index: slot,
-                name: (self.config.thread_name)(slot),
+                name,
                 stack_size: self.config.stack_size,
-                body: Box::new(move || {
-                    restore_time_slice();
-                    arrival.run();
-                }),
+                body: Box::new(move || arrival.run()),
             })
         });
 
@@ -170,17 +187,15 @@ impl<S: Source> Lifecycle<S> {
     /// Runs `chore` on a thread that ends before the pool does, or else here.
     pub(crate) fn run_in_background(&self, name: &str, chore: fn()) {
         let token = self.reaper.token();
-        let spawned = thread::Builder::new().name(name.into()).spawn(move || {
-            token.hold_until_thread_ends();
-            chore();
-        });
-        match spawned {
-            Ok(handle) => self.reaper.add(handle),
+        let shared = Arc::clone(&token);
+        let options = thread::Builder::new().name(name.into());
+        match options.spawn(move || shared.hold_during(chore)) {
+            Ok(handle) => token.set_handle(handle),
             Err(_) => chore(),
         }
     }
 
-    fn in_factory(&self, factory: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    fn in_factory<R>(&self, factory: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
         let outer = SPAWNING_FOR.with(|pool| pool.replace(Some(self.id())));
         let outcome = unwind::catch(factory);
         SPAWNING_FOR.with(|pool| pool.set(outer));

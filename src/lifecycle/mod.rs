@@ -28,6 +28,7 @@ mod reaper;
 mod search;
 mod shutdown;
 mod spares;
+mod starter;
 mod state;
 mod termination;
 #[cfg(test)]
@@ -49,6 +50,7 @@ pub(crate) use self::loan::Loan;
 pub(crate) use self::lock::{Locked, Shared};
 use self::reaper::Reaper;
 pub(crate) use self::spares::Blocked;
+pub(crate) use self::starter::Starter;
 pub(crate) use self::state::{ParkKind, PoolState};
 use self::termination::Termination;
 pub use self::thread_builder::ThreadBuilder;

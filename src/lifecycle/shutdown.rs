@@ -46,7 +46,6 @@ impl<S: Source> Lifecycle<S> {
         if state == RunState::Stopping {
             self.stop.raise();
         }
-        self.reaper.keep_handles();
         self.reconsider();
     }
 
@@ -64,6 +63,7 @@ impl<S: Source> Lifecycle<S> {
         if let Some(hook) = &self.config.on_terminated {
             self.as_own_thread(|| self.config.panics.contain(hook));
         }
+        self.config.starter.release();
         event!("pool terminated");
         let mut locked = self.lock();
         locked.update(|state| state.ending = Ending::Done);

@@ -1,6 +1,5 @@
 //! System calls, each with a substitute for the platforms that lack it.
 
-pub(crate) mod affinity;
 pub(crate) mod barrier;
 pub(crate) mod cores;
 #[cfg_attr(all(test, loom), path = "../models/os_barrier.rs")]
@@ -8,5 +7,4 @@ pub(crate) mod os_barrier;
 pub(crate) mod stack;
 pub(crate) mod thread_end;
 pub(crate) mod threads;
-pub(crate) mod time_slice;
 pub(crate) mod timer_slack;

@@ -1,19 +1,12 @@
-//! How much longer than it asks for the system lets a thread sleep.
-
-#![allow(unsafe_code)]
+//! Making up for how much longer than it asks for the system lets a thread sleep.
 
 use std::time::Duration;
 
-/// The calling thread's slack. It is inherited, and any code on the thread may change it.
-#[cfg(all(target_os = "linux", not(miri)))]
-pub(crate) fn current() -> Duration {
-    // SAFETY: it only reads a number of this thread.
-    let nanos = unsafe { libc::prctl(libc::PR_GET_TIMERSLACK, 0, 0, 0, 0) };
-    // A refusal is negative.
-    Duration::from_nanos(nanos.try_into().unwrap_or(0))
-}
+/// Linux's default. Asking for the thread's own takes a call that sandboxes kill on.
+const SLACK: Duration = Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
 
-#[cfg(not(all(target_os = "linux", not(miri))))]
-pub(crate) fn current() -> Duration {
-    Duration::ZERO
+/// The time to ask for, for a sleep that should last `timeout`. The sleep may fall short. A short time is only
+/// halved, so that a thread with less slack does not spin.
+pub(crate) fn allow_for(timeout: Duration) -> Duration {
+    timeout.checked_sub(SLACK).unwrap_or(timeout / 2)
 }

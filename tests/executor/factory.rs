@@ -93,10 +93,12 @@ fn a_spawner_that_panics_or_drops_the_worker_is_a_failure() {
         thread::Builder::new().spawn(|| {})
     });
     let bad_name = with_threads(1).thread_name(|_| throw("no name"));
+    let nul_in_name = with_threads(1).thread_name(|_| "a\0b".to_owned());
     for (builder, cause) in [
         (panics, "out of luck"),
         (drops, "dropped"),
         (bad_name, "no name"),
+        (nul_in_name, "`thread_name` returned \"a\\0b\""),
     ] {
         let pool = builder.build().unwrap();
         let rejected = pool.execute_waiting(nothing()).unwrap_err();

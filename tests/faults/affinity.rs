@@ -1,11 +1,13 @@
-//! A thread may run on the CPUs of its pool's builder, whoever starts it. With one CPU this shows nothing.
+//! A worker has the CPUs, nice value and policy of its pool's builder, whoever starts it.
 
-use std::{mem, thread};
+use std::sync::Arc;
+use std::{fs, mem, thread};
 
-use forkpool::{Executor, Publishing, ThreadPoolExecutor};
+use forkpool::{Executor, Priority, Publishing, ThreadPoolExecutor};
 
 use crate::common::*;
 use crate::kinds::KINDS;
+use crate::sandbox;
 
 fn allowed_cpus() -> Vec<usize> {
     // SAFETY: the set is plain data, and its true size is passed.
@@ -18,11 +20,17 @@ fn allowed_cpus() -> Vec<usize> {
 }
 
 fn allow(cpus: &[usize]) {
+    allow_thread(0, cpus);
+}
+
+fn allow_thread(id: libc::pid_t, cpus: &[usize]) {
     // SAFETY: as in `allowed_cpus`.
     unsafe {
         let mut set: libc::cpu_set_t = mem::zeroed();
         cpus.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));
-        assert_eq!(libc::sched_setaffinity(0, size_of_val(&set), &set), 0);
+        let status = libc::sched_setaffinity(id, size_of_val(&set), &set);
+        // Another thread may have ended since it was listed.
+        assert!(status == 0 || id != 0);
     }
 }
 
@@ -88,5 +96,96 @@ fn a_spawn_handler_that_panics_leaves_the_submitter_its_cpus() {
         allow(&[cpu]);
         assert!(pool.execute(|| ()).is_err());
         assert_eq!(allowed_cpus(), [cpu]);
+    });
+}
+
+/// Every kind of pool, and a group of each priority.
+fn pools_and_groups() -> Vec<Arc<dyn Executor>> {
+    let parent = pool(Publishing::Eager, 2);
+    let group = |priority| Arc::new(parent.group().priority(priority).build().unwrap()) as _;
+    let groups = [Priority::High, Priority::Low].map(group);
+    (KINDS.map(|kind| kind.build(2)).into_iter().chain(groups)).collect()
+}
+
+fn on_two_workers<T: Send + 'static>(pool: &impl Executor, read: fn() -> T) -> [T; 2] {
+    let both = Rendezvous::of(2);
+    let submit = |both: Rendezvous| pool.submit(move || (both.meet(), read()).1).unwrap();
+    let handles = [both.clone(), both].map(submit);
+    handles.map(|handle| handle.join().unwrap())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Scheduling {
+    nice: i32,
+    policy: i32,
+}
+
+fn scheduling() -> Scheduling {
+    // SAFETY: plain system calls, which on Linux concern only the calling thread.
+    unsafe {
+        Scheduling {
+            nice: libc::getpriority(libc::PRIO_PROCESS, 0),
+            policy: libc::syscall(libc::SYS_sched_getscheduler, 0) as i32,
+        }
+    }
+}
+
+#[test]
+fn a_worker_does_not_get_the_nice_value_or_policy_of_a_submitter() {
+    watchdog(|| {
+        let (builder, pools) = (scheduling(), pools_and_groups());
+        // SAFETY: as in `scheduling`. The parameter is one integer, the priority.
+        unsafe {
+            assert_eq!(libc::setpriority(libc::PRIO_PROCESS, 0, 19), 0);
+            libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_BATCH, &0);
+        }
+        assert_ne!(scheduling(), builder);
+        for pool in pools {
+            assert_eq!(on_two_workers(&pool, scheduling), [builder; 2]);
+        }
+    });
+}
+
+#[test]
+fn a_later_worker_follows_a_change_to_all_threads() {
+    in_child(|| {
+        let (first, pools) = (allowed_cpus()[0], pools_and_groups());
+        for task in fs::read_dir("/proc/self/task").unwrap().flatten() {
+            let id = task.file_name().to_str().unwrap().parse().unwrap();
+            allow_thread(id, &[first]);
+        }
+        for pool in pools {
+            assert_eq!(on_two_workers(&pool, allowed_cpus), [[first]; 2]);
+        }
+    });
+}
+
+#[test]
+fn no_pool_makes_a_call_that_usual_sandboxes_kill_on() {
+    in_child(|| {
+        sandbox::kill_on(&[
+            libc::SYS_sched_setaffinity,
+            libc::SYS_sched_setattr,
+            libc::SYS_sched_setparam,
+            libc::SYS_sched_setscheduler,
+            libc::SYS_setpriority,
+        ]);
+        sandbox::kill_on_prctl_but_for_names();
+        for pool in pools_and_groups() {
+            on_two_workers(&pool, || ());
+            // The workers go to sleep, some with a time-out.
+            await_rest(&pool);
+            terminate(&pool);
+        }
+    });
+}
+
+#[test]
+fn a_pool_that_consists_of_its_builder_starts_no_thread() {
+    in_child(|| {
+        sandbox::kill_on(&[libc::SYS_clone, libc::SYS_clone3]);
+        let pool = forkpool::ThreadPoolBuilder::new().publishing(Publishing::Eager);
+        let pool = pool.num_threads(1).use_current_thread().build().unwrap();
+        assert_eq!(pool.join(|| 1, || 2), (1, 2));
     });
 }

@@ -19,13 +19,27 @@ pub fn refuse_threads() {
     assert!(std::thread::Builder::new().spawn(|| ()).is_err());
 }
 
+/// As in Chromium's sandbox, a `prctl` that does not name a thread kills the process.
+pub fn kill_on_prctl_but_for_names() {
+    let (load, equals) = (libc::BPF_LD | libc::BPF_ABS, libc::BPF_JMP | libc::BPF_JEQ);
+    const FIRST_ARGUMENT: u32 = 16;
+    install(vec![
+        instruction(load, 0, 0),
+        instruction(equals, libc::SYS_prctl as u32, 2),
+        instruction(load, FIRST_ARGUMENT, 0),
+        instruction(equals, libc::PR_SET_NAME as u32, 1),
+        instruction(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+        instruction(libc::BPF_RET, libc::SECCOMP_RET_KILL_PROCESS, 0),
+    ]);
+}
+
+/// A failed comparison skips `jf` instructions.
+fn instruction(code: u32, k: u32, jf: u8) -> sock_filter {
+    let (code, jt) = (code as u16, 0);
+    sock_filter { code, jt, jf, k }
+}
+
 fn install_filter(syscalls: &[c_long], action: u32) {
-    let instruction = |code: u32, k, jf| sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf,
-        k,
-    };
     // The call's number is the first word of the filter's input.
     let mut program = vec![instruction(
         libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
@@ -45,6 +59,10 @@ fn install_filter(syscalls: &[c_long], action: u32) {
         libc::SECCOMP_RET_ALLOW,
         0,
     ));
+    install(program);
+}
+
+fn install(mut program: Vec<sock_filter>) {
     let program = sock_fprog {
         len: program.len() as u16,
         filter: program.as_mut_ptr(),

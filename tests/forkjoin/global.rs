@@ -180,6 +180,7 @@ fn the_global_pool_starts_at_first_use() {
         assert_eq!(current_thread_index(), None);
         assert_eq!(process::thread_count(), before);
         assert_eq!(forkpool::join(|| 1, || 2), (1, 2));
-        assert_eq!(process::thread_count(), before + 3);
+        // The workers, and the thread that starts spares.
+        assert_eq!(process::thread_count(), before + 3 + 1);
     });
 }

@@ -189,31 +189,3 @@ fn groups_follow_the_pools_parallelism() {
         }
     });
 }
-
-#[test]
-fn only_threads_of_low_priority_have_a_long_time_slice() {
-    /// In nanoseconds, or 0 if the kernel does not say.
-    fn own_slice() -> u64 {
-        // SAFETY: all zeroes are a valid `sched_attr`, and the call is told its size.
-        unsafe {
-            let mut attributes: libc::sched_attr = std::mem::zeroed();
-            let size = size_of_val(&attributes);
-            libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0);
-            attributes.sched_runtime
-        }
-    }
-
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-    let mut numbers = release.split(['.', '-']).map(str::parse::<u32>);
-    let mut next = || numbers.next().unwrap().unwrap();
-    let is_recent = (next(), next()) >= (6, 18);
-    on_pools(&[1], move |pool| {
-        let (low, high) = (group(pool, Priority::Low), group(pool, Priority::High));
-        let usual = pool.install(own_slice);
-        let slices = low.install(|| (own_slice(), high.install(own_slice)));
-        assert_eq!(slices, (if is_recent { 100_000_000 } else { usual }, usual));
-        let other_pool = forkpool::executors::single();
-        let slice = low.install(|| other_pool.submit(own_slice).unwrap());
-        assert_eq!(slice.join().unwrap(), usual);
-    });
-}

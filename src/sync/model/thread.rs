@@ -53,9 +53,4 @@ impl<T> JoinHandle<T> {
     pub(crate) fn join(self) -> std::thread::Result<T> {
         self.0.join()
     }
-
-    /// Always late, which the real one may be too.
-    pub(crate) fn is_finished(&self) -> bool {
-        false
-    }
 }

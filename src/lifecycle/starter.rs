@@ -1,0 +1,110 @@
+//! The thread that starts a pool's workers once the pool is built.
+//!
+//! On Linux a new thread gets the CPUs, nice value and policy of the thread that creates it. Setting those
+//! afterwards takes calls that sandboxes kill on, and a nice value cannot be lowered again. So a pool keeps one
+//! sleeping thread that its builder created. A change to all of the process's threads reaches that thread too.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use crate::process::Process;
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{Condvar, Mutex};
+use crate::sys::threads::INHERIT_SCHEDULING;
+
+/// The usual size, since a user's thread factory runs on this stack.
+const STACK_SIZE: usize = 2 << 20;
+
+/// A share in a starter thread, which ends when the pool and its groups have all given theirs up.
+#[derive(Default)]
+pub(crate) struct Starter(Mutex<Option<Arc<StarterThread>>>);
+
+struct StarterThread {
+    /// `None` tells the thread to end.
+    requests: Arc<Channel<Option<Request>>>,
+    handle: Option<JoinHandle<()>>,
+    process: Process,
+}
+
+type Request = Box<dyn FnOnce() + Send>;
+
+/// Not std's channel, whose receiver would use up the park token of the user's thread.
+struct Channel<T>(Mutex<VecDeque<T>>, Condvar);
+
+impl<T> Channel<T> {
+    fn new() -> Arc<Self> {
+        Arc::new(Self(Mutex::default(), Condvar::default()))
+    }
+
+    fn send(&self, message: T) {
+        self.0.lock().push_back(message);
+        self.1.notify_one();
+    }
+
+    fn receive(&self) -> T {
+        let mut messages = self.0.lock();
+        loop {
+            match messages.pop_front() {
+                Some(message) => return message,
+                None => messages = self.1.wait(messages, None),
+            }
+        }
+    }
+}
+
+impl Starter {
+    /// Creates the starter thread from the calling thread. If the system refuses, callers start workers themselves.
+    pub(crate) fn start(&self) {
+        if !INHERIT_SCHEDULING || self.0.lock().is_some() {
+            return;
+        }
+        let requests = Channel::<Option<Request>>::new();
+        let inbox = Arc::clone(&requests);
+        let serve = move || std::iter::from_fn(|| inbox.receive()).for_each(|request| request());
+        let options = thread::Builder::new().name("fp-starter".to_owned());
+        if let Ok(handle) = options.stack_size(STACK_SIZE).spawn(serve) {
+            *self.0.lock() = Some(Arc::new(StarterThread {
+                requests,
+                handle: Some(handle),
+                process: Process::current(),
+            }));
+        }
+    }
+
+    /// Runs `spawn` on the starter thread, or here if there is none. `spawn` must not unwind.
+    pub(crate) fn run<R: Send + 'static>(&self, spawn: impl FnOnce() -> R + Send + 'static) -> R {
+        let Some(thread) = self.0.lock().clone() else {
+            return spawn();
+        };
+        let replies = Channel::new();
+        let outbox = Arc::clone(&replies);
+        (thread.requests).send(Some(Box::new(move || outbox.send(spawn()))));
+        replies.receive()
+    }
+
+    /// A share for a group. The group of a pool that has no starter thread gets its own.
+    pub(crate) fn share(&self) -> Self {
+        let share = Self(Mutex::new(self.0.lock().clone()));
+        share.start();
+        share
+    }
+
+    /// Gives up this share. If it was the last, the thread has ended when this returns.
+    pub(crate) fn release(&self) {
+        let _dropped_after_unlock = { self.0.lock().take() };
+    }
+}
+
+impl Drop for StarterThread {
+    fn drop(&mut self) {
+        let handle = self.handle.take();
+        if self.process.is_current() {
+            self.requests.send(None);
+            drop(handle.map(JoinHandle::join));
+        } else {
+            // A forked child has no such thread, and may have inherited the channel's lock held.
+            mem::forget(handle);
+        }
+    }
+}
