@@ -17,6 +17,8 @@ mod report;
 #[cfg(unix)]
 mod resources;
 mod rows;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scaling;
 mod scaling_chart;
 mod search;
@@ -32,8 +34,6 @@ use report::Measured;
 use rows::Row;
 
 const ROUNDS: usize = 7;
-/// Such a build measures only the fenced `join`.
-const FENCES: bool = cfg!(forkpool_fences);
 
 fn main() -> ExitCode {
     harness::main(|args| match *args {
@@ -46,9 +46,9 @@ fn main() -> ExitCode {
 fn comparison() -> Benchmark {
     let ids = rows::all().into_iter().map(|row| row.id);
     Benchmark {
-        name: if FENCES { "fences" } else { "compare" },
+        name: "compare",
         rounds: ROUNDS,
-        rows: ids.chain((!FENCES).then(|| counters::ID.into())).collect(),
+        rows: ids.chain([counters::ID.into()]).collect(),
         sample,
         report: compare,
     }
@@ -76,7 +76,7 @@ fn sample(id: &str, name: &str, budget: Budget) -> Outcome<f64> {
 fn compare(run: &Run) -> Outcome<String> {
     let measured = measure(run, rows::all())?;
     let comparisons: Vec<_> = measured.iter().flat_map(Measured::comparisons).collect();
-    if run.is_complete() && !FENCES {
+    if run.is_complete() {
         harness::save("chart.svg", &chart::draw(&comparisons))?;
     }
     let sections = [
@@ -84,7 +84,8 @@ fn compare(run: &Run) -> Outcome<String> {
         report::losses(&comparisons),
         report::growth(&measured),
         report::variants(&measured),
-        (!FENCES && run.selects(counters::ID)).then(|| counters::section(run.rounds)),
+        run.selects(counters::ID)
+            .then(|| counters::section(run.rounds)),
     ];
     Ok(Vec::from_iter(sections.into_iter().flatten()).join("\n"))
 }

@@ -77,11 +77,9 @@ impl Row {
 }
 
 pub fn all() -> Vec<Row> {
-    // No other row of such a build would show what its title says.
-    if cfg!(forkpool_fences) {
-        return vec![join_row("fib-fences", "fib(33), two fences", || Fib(33))];
-    }
     let mut rows = joins();
+    #[cfg(target_os = "linux")]
+    rows.push(refused_barrier());
     rows.extend(stacks());
     rows.extend(spawns());
     rows.extend(forking_tasks());
@@ -177,6 +175,15 @@ fn joins() -> Vec<Row> {
         sleep(32).against(kernel(Chili, 32, || SleepingLeaves(32))),
         sleep(256),
     ]
+}
+
+#[cfg(target_os = "linux")]
+fn refused_barrier() -> Row {
+    use crate::sandbox::without_membarrier;
+    let fib = || Fib(33);
+    let subject = without_membarrier(kernel(Forkpool::DEFAULT, WORKERS, fib));
+    Row::new("fib-refused", "fib(33), `membarrier` refused", subject)
+        .against(without_membarrier(kernel(Rayon, WORKERS, fib)))
 }
 
 fn stacks() -> Vec<Row> {

@@ -11,10 +11,11 @@ pub mod sampling;
 #[cfg(unix)]
 pub mod usage;
 
+use std::cell::RefCell;
 use std::error::Error;
 use std::fmt::Display;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, fs};
@@ -24,11 +25,12 @@ use sampling::{Budget, Samples};
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "\
-arguments: [--rounds N] [FILTER...]
+arguments: [--rounds N] [--against PROGRAM] [FILTER...]
        or: --sample ROW CONTENDER [MILLISECONDS]
 
 A filter picks the rows whose name contains it. Without filters every row runs, and the program's file in
-benches/figures is replaced. --sample measures one side of one row in this process, as a profiler needs it.";
+benches/figures is replaced. --sample measures one side of one row in this process, as a profiler needs it.
+--against names another build of this program, whose forkpool is measured in the same rounds.";
 
 /// Calls `program` with the arguments, and reports its error.
 pub fn main(program: impl FnOnce(&[&str]) -> Outcome) -> ExitCode {
@@ -83,6 +85,9 @@ impl<S: Display> Benchmark<S> {
         let run = self.parse(args)?;
         let figures = markdown::conditions(run.rounds)? + "\n" + &(self.report)(&run)?;
         print!("\n{figures}");
+        if let Some(other) = &run.against {
+            print!("\n{}", other.table()?);
+        }
         if run.is_complete() {
             save(&format!("figures/{}.md", self.name), &figures)?;
         }
@@ -93,12 +98,18 @@ impl<S: Display> Benchmark<S> {
         let mut run = Run {
             rounds: self.rounds,
             filters: Vec::new(),
+            against: None,
         };
         let mut args = args.iter();
         while let Some(&arg) = args.next() {
             if arg == "--rounds" {
                 let rounds = args.next().and_then(|n| n.parse::<NonZero<usize>>().ok());
                 run.rounds = rounds.ok_or("--rounds needs a number above 0")?.get();
+            } else if arg == "--against" {
+                run.against = Some(OtherBuild {
+                    program: args.next().ok_or("--against needs a program")?.into(),
+                    lines: RefCell::default(),
+                });
             } else if self.rows.iter().any(|row| row.contains(arg)) {
                 run.filters.push(arg.to_owned());
             } else {
@@ -114,21 +125,49 @@ impl<S: Display> Benchmark<S> {
 pub struct Run {
     pub rounds: usize,
     filters: Vec<String>,
+    against: Option<OtherBuild>,
+}
+
+/// The same program, built on another version of the library.
+struct OtherBuild {
+    program: PathBuf,
+    /// A row's name and its ratio, for each row that has been measured.
+    lines: RefCell<Vec<[String; 2]>>,
+}
+
+impl OtherBuild {
+    fn table(&self) -> Outcome<String> {
+        let header = ["Row", "The other build's cost over this one's"];
+        match &self.lines.borrow()[..] {
+            [] => Err("--against does not apply to these rows".into()),
+            lines => Ok(markdown::table(header, lines)),
+        }
+    }
 }
 
 impl Run {
-    /// Whether every row runs, so that the saved figures are replaced.
+    /// Whether every row runs as usual, so that the saved figures are replaced.
     pub fn is_complete(&self) -> bool {
-        self.filters.is_empty()
+        self.filters.is_empty() && self.against.is_none()
     }
 
     pub fn selects(&self, row: &str) -> bool {
-        self.is_complete() || self.filters.iter().any(|filter| row.contains(filter))
+        self.filters.is_empty() || self.filters.iter().any(|filter| row.contains(filter))
     }
 
-    /// The samples of each contender, in the same order.
+    /// The samples of each contender, in the same order. The first contender is forkpool.
     pub fn measure(&self, row: &str, contenders: &[&str]) -> Outcome<Vec<Samples>> {
-        sampling::alternate(&mut sample_commands(row, contenders)?, self.rounds)
+        let mut commands = sample_commands(row, contenders)?;
+        let Some(other) = &self.against else {
+            return sampling::alternate(&mut commands, self.rounds);
+        };
+        let mut command = Command::new(&other.program);
+        command.args(commands[0].get_args());
+        commands.insert(0, command);
+        let mut samples = sampling::alternate(&mut commands, self.rounds)?;
+        let ratio = markdown::ratio(samples.remove(0).over(&samples[0]));
+        other.lines.borrow_mut().push([format!("`{row}`"), ratio]);
+        Ok(samples)
     }
 }
 
