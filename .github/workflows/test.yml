@@ -27,3 +27,34 @@ jobs:
       - uses: actions/checkout@v5
       - uses: dtolnay/rust-toolchain@stable
       - run: cargo test --all-features
+
+  check:
+    name: ${{ matrix.name }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: Clippy, run: cargo clippy --all-targets --all-features -- -D warnings }
+          - { name: Models, run: bash .ci/models }
+          - { name: AddressSanitizer, run: bash .ci/sanitizers address }
+          - { name: ThreadSanitizer, run: bash .ci/sanitizers thread }
+    steps:
+      - uses: actions/checkout@v5
+      # A fixed version, since each release brings new lints, and conda-forge must have its standard library's source.
+      - uses: dtolnay/rust-toolchain@master
+        with: { toolchain: 1.95.0, components: clippy }
+      - uses: mamba-org/setup-micromamba@v2
+        if: matrix.name == 'ThreadSanitizer'
+      - run: ${{ matrix.run }}
+
+  miri:
+    name: Miri
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: dtolnay/rust-toolchain@nightly
+        with: { components: "miri, rust-src" }
+      - run: bash .ci/miri
