@@ -66,7 +66,7 @@ mod enabled {
     impl Drop for Origin {
         /// tracing-subscriber releases a closed span's parent through the thread's default dispatcher.
         fn drop(&mut self) {
-            if !self.span.is_none() {
+            if !self.span.is_none() && !is_inside_subscriber() {
                 let _default = switch_to(&self.dispatch);
                 drop(mem::replace(&mut self.span, Span::none()));
             }
@@ -86,6 +86,9 @@ mod enabled {
         /// `None` if the thread is in the right place already. Boxed, to keep the frames of `join` small.
         #[inline(never)]
         pub(super) fn begin(origin: Option<&'a Origin>) -> Option<Box<Self>> {
+            if is_inside_subscriber() {
+                return None;
+            }
             let default = match origin {
                 Some(origin) => switch_to(&origin.dispatch),
                 // Work that is older than the global subscriber, such as a periodic task, reports to it.
@@ -129,6 +132,12 @@ mod enabled {
             self.entered.into_iter().for_each(exit);
             self.hidden.iter().rev().for_each(enter);
         }
+    }
+
+    /// Whether this thread is in a call to its subscriber, such as a field's `Debug`. The thread's events then go
+    /// nowhere, and setting its default panics.
+    fn is_inside_subscriber() -> bool {
+        tracing_core::dispatcher::get_current(|_| ()).is_none()
     }
 
     fn enter(span: &Span) {

@@ -149,6 +149,17 @@ impl Context<'_> {
     }
 }
 
+/// For a task that is cancelled together with the code that runs it inline.
+impl Stoppable for Context<'_> {
+    fn is_raised(&self) -> bool {
+        self.is_cancelled()
+    }
+
+    fn change_watchers(&self, change: &dyn Fn(&mut Watchers)) {
+        Context::change_watchers(self, change);
+    }
+}
+
 /// Undoes [`Context::watch`] when it is dropped.
 pub(crate) struct Watch<'a> {
     context: &'a Context<'a>,

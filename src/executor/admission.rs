@@ -49,6 +49,13 @@ enum Verdict {
     Refuse(RejectReason),
 }
 
+impl Verdict {
+    fn is_for_lack_of_room(&self) -> bool {
+        use RejectReason::{Full, NoThread};
+        matches!(self, Self::Displace | Self::Refuse(Full | NoThread))
+    }
+}
+
 impl ThreadPoolExecutor {
     /// Runs the user's order, so it comes before the lock.
     #[inline(always)]
@@ -100,15 +107,16 @@ impl ThreadPoolExecutor {
     #[inline(always)]
     pub(super) fn admit(&self, task: Task, request: Request) -> Result<(), Rejected> {
         let (pool, lifecycle) = (&*self.dispatcher, &self.dispatcher.lifecycle);
-        let task = task.stamped(lifecycle.monitor());
-        let Some(mut locked) = pool.lock_if_ours() else {
+        if lifecycle.is_inherited() || task.is_inherited() {
             return Err(Rejected::new(task, RejectReason::Inherited));
-        };
+        }
+        let task = task.stamped(lifecycle.monitor());
+        let mut locked = lifecycle.lock();
         if self.judge(&locked, request.manner, Failed::Never) != Verdict::Queue {
             return self.admit_slowly(locked, task, request);
         }
-        let queue = &mut locked.guarded.backlog.queue;
-        queue.push(task, request.place, lifecycle.weak_source());
+        let intake = &mut locked.guarded.backlog;
+        intake.push(task, request.place, lifecycle.weak_source());
         locked.guarded.submitted += 1;
         locked.notify();
         pool.unlock(locked);
@@ -125,14 +133,19 @@ impl ThreadPoolExecutor {
     ) -> Result<(), Rejected> {
         let (pool, lifecycle) = (&*self.dispatcher, &self.dispatcher.lifecycle);
         let (mut failed, mut cause): (_, Option<io::Error>) = (Failed::Never, None);
-        let mut displaced = None;
+        // Dropped as the call returns, so after the unlock.
+        let (mut displaced, mut expired) = (None, Vec::new());
         let refusal = loop {
             let verdict = self.judge(&locked, request.manner, failed);
             let intake = &mut locked.guarded.backlog;
+            if verdict.is_for_lack_of_room() && expired.is_empty() {
+                expired = intake.expire(pool);
+                if !expired.is_empty() {
+                    continue;
+                }
+            }
             match verdict {
-                Verdict::Queue => intake
-                    .queue
-                    .push(task, request.place, lifecycle.weak_source()),
+                Verdict::Queue => intake.push(task, request.place, lifecycle.weak_source()),
                 Verdict::HandOff => intake.promised.push_back(task),
                 Verdict::Displace => {
                     let head = intake
@@ -140,9 +153,7 @@ impl ThreadPoolExecutor {
                         .pop()
                         .filter(|head| head.detach(Fate::Discarded));
                     displaced = head.and_then(|head| intake.put_out(head, RejectReason::Full));
-                    intake
-                        .queue
-                        .push(task, request.place, lifecycle.weak_source());
+                    intake.push(task, request.place, lifecycle.weak_source());
                 }
                 // The thread factory can neither wait for itself nor be entered again.
                 Verdict::AwaitThread if lifecycle.is_in_factory() => break RejectReason::NoThread,

@@ -357,7 +357,8 @@ impl<B: Backlog> Home for Dispatcher<B> {
     fn joined(&self, ticket: &Ticket) {
         if self.is_own_worker() && !ticket.repeats() {
             B::await_turn(self, ticket);
-            if ticket.run_inline(&self.host()) {
+            // The task may have forked, and this may be the child.
+            if ticket.run_inline(&self.host()) && !self.lifecycle.is_inherited() {
                 self.lifecycle.lock().guarded.completed += 1;
             }
         }

@@ -1,8 +1,8 @@
 //! What an executor keeps under its lock: its queue, its settings, and the submitters that wait.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
-use std::mem;
+use std::collections::VecDeque;
+use std::sync::Weak;
 use std::task::Waker;
 
 use super::Settings;
@@ -14,7 +14,7 @@ use super::task_queue::{TaskQueue, is_tombstone};
 use crate::clock::Moment;
 use crate::lifecycle::{Growth, Shared};
 use crate::stats::RunState;
-use crate::task::{Fate, RejectReason, Task, TaskInfo, Ticket};
+use crate::task::{Expired, Fate, Line, RejectReason, Task, TaskInfo, Ticket};
 
 pub(super) type State = Shared<Ledger<Intake>>;
 
@@ -83,12 +83,8 @@ pub(super) struct Intake {
     pub(super) promised: VecDeque<Task>,
     pub(super) room: Room,
     pub(super) settings: Settings,
-    /// Submitters that wait for room, by the turn that they drew.
-    pub(super) blocked: BTreeMap<u64, Waker>,
-    pub(super) turns: u64,
+    pub(super) line: Line,
     pub(super) transfers: Vec<Transfer>,
-    /// The pool's own workers that are in a submission which waits without a time-out.
-    pub(super) stalled: usize,
 }
 
 impl Intake {
@@ -104,16 +100,39 @@ impl Intake {
             promised: VecDeque::new(),
             room: queue.room,
             settings,
-            blocked: BTreeMap::new(),
-            turns: 0,
+            line: Line::default(),
             transfers: Vec::new(),
-            stalled: 0,
         }
     }
 
     #[inline]
     pub(super) fn queue_has_room(&self) -> bool {
         matches!(self.room, Room::For(capacity) if self.queue.len() < capacity)
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, task: Task, place: Place, home: &Weak<Dispatcher<Self>>) {
+        if task.expiring().is_some() && self.room != Room::For(usize::MAX) {
+            self.push_expiring(task, place, home);
+        } else {
+            self.queue.push(task, place, home);
+        }
+    }
+
+    #[inline(never)]
+    fn push_expiring(&mut self, task: Task, place: Place, home: &Weak<Dispatcher<Self>>) {
+        let (task, ticket) = task.ticketed();
+        self.queue.push(task, place, home);
+        self.line.add_deadline(ticket);
+    }
+
+    /// Frees the places of the tasks that are late. The caller drops the result after it unlocks.
+    pub(super) fn expire(&mut self, home: &Dispatcher<Self>) -> Vec<Expired> {
+        let expired = self.line.expire(home);
+        for task in &expired {
+            self.queue.withdraw(task.ticket());
+        }
+        expired
     }
 
     pub(super) fn snapshot(&self) -> Vec<TaskInfo> {
@@ -161,10 +180,10 @@ fn wake_submitters(shared: &mut State) -> Vec<Waker> {
     let intake = &mut shared.guarded.backlog;
     let mut wakers = Vec::new();
     if closed {
-        wakers.extend(mem::take(&mut intake.blocked).into_values());
-    } else if intake.queue_has_room() || can_hand_off || can_grow {
-        // One is enough: whatever it then does, it passes through here again.
-        wakers.extend(intake.blocked.pop_first().map(|(_, waker)| waker));
+        wakers.extend(intake.line.take_waiters());
+    } else {
+        let has_room = intake.queue_has_room() || can_hand_off || can_grow;
+        wakers.extend(intake.line.next_to_wake(has_room));
     }
     let decided = intake
         .transfers
@@ -235,7 +254,7 @@ impl Backlog for Intake {
 
     #[inline]
     fn has_waiting_submitters(&self) -> bool {
-        !self.blocked.is_empty() || !self.transfers.is_empty()
+        self.line.has_waiters() || !self.transfers.is_empty()
     }
 
     fn wakers(shared: &mut State) -> Vec<Waker> {

@@ -100,7 +100,11 @@ impl<S: Storage> TaskQueue<S> {
     }
 
     /// Takes out the tasks that are `chosen`, in linear time, and cuts their ties to the pool.
-    pub(crate) fn remove(&mut self, fate: Fate, chosen: impl Fn(&Task) -> bool) -> Vec<Task> {
+    pub(crate) fn remove(
+        &mut self,
+        fate: Fate,
+        mut chosen: impl FnMut(&Task) -> bool,
+    ) -> Vec<Task> {
         let mut removed = self
             .storage
             .extract(|task| !is_tombstone(task) && chosen(task));

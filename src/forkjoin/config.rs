@@ -190,7 +190,6 @@ impl BuilderConfig {
             publishing,
             spawn_order: self.spawn_order,
             caller_joins,
-            max_queued: None,
         };
         let registry = Registry::new(config, limits, settings);
         Ok(Unstarted { registry, namer })

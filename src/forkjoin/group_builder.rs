@@ -8,6 +8,7 @@ use super::pool::ThreadPool;
 use crate::lifecycle::Limits;
 use crate::runtime::{GroupConfig, Priority, Settings};
 use crate::settings_error::{SettingsError, check_size};
+use crate::task::Places;
 
 /// The options of a [`Group`], from [`ThreadPool::group`].
 #[derive(Clone, Debug)]
@@ -55,7 +56,8 @@ impl GroupBuilder<'_> {
 
     /// The most tasks from [`execute`](crate::Executor::execute) and [`submit`](crate::Executor::submit) that
     /// may wait to start. Further ones are given back, as [`Full`](crate::RejectReason::Full). A task that is
-    /// cancelled frees its place at once. By default there is no bound.
+    /// cancelled or past its deadline keeps no other out. By default there is no bound. To wait for room, see
+    /// [`Group::execute_waiting`].
     ///
     /// ```
     /// use forkpool::{Executor, RejectReason, ThreadPool};
@@ -81,6 +83,9 @@ impl GroupBuilder<'_> {
     /// inherited through `fork()`, or has a [`spawn_handler`](crate::ThreadPoolBuilder::spawn_handler).
     pub fn build(self) -> Result<Group, SettingsError> {
         let group = self.pool.registry.add_group(self.config()?);
+        if let (Some(group), Some(capacity)) = (&group, self.max_queued) {
+            (group.queue_bound).get_or_init(|| Box::new(Places::new(capacity)));
+        }
         Ok(Group {
             workers: Arc::new(ThreadPool::owning(group.ok_or(SettingsError::ShutDown)?)),
             priority: self.priority,
@@ -119,7 +124,6 @@ impl GroupBuilder<'_> {
             settings: Settings {
                 // Any number of callers could come, and none could be held to the group's share.
                 caller_joins: false,
-                max_queued: self.max_queued,
                 ..pool.settings
             },
             priority: self.priority,

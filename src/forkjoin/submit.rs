@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::group::Group;
 use super::pool::ThreadPool;
 use crate::clock::Deadline;
 use crate::context::Stoppable;
@@ -10,7 +11,8 @@ use crate::job::{Class, Work};
 use crate::monitor::Monitor;
 use crate::runtime::{self, Barred, Job, Registry, Worker};
 use crate::stats::{RunState, Stats};
-use crate::task::{Executor, Fate, Home, Host, Ran, RejectReason, Rejected, Task, Ticket};
+use crate::task::{Applicant, Entrance, Executor, Fate, Home, Host, Line, Places, Ran};
+use crate::task::{RejectReason, Rejected, Task, Ticket, waiting_methods};
 
 struct Submitted(Task);
 
@@ -44,6 +46,9 @@ impl Work<Worker> for Submitted {
 
 impl Registry {
     fn submit(&self, task: Task) -> Result<(), Rejected> {
+        if task.is_inherited() {
+            return Err(Rejected::new(task, RejectReason::Inherited));
+        }
         let task = task.stamped(self.lifecycle.monitor());
         Worker::with_current_in(self, |worker| {
             if let Some(worker) = worker {
@@ -72,30 +77,69 @@ impl Registry {
         count: impl FnOnce(),
         queue: impl FnOnce(Job),
     ) -> Result<(), Rejected> {
-        if let Some(bound) = &self.queue_bound {
-            if !bound.reserve() {
-                return Err(Rejected::new(task, RejectReason::Full));
-            }
-            // Before `attach`, after which a canceller looks for the mark.
-            task.ticket().inspect(|ticket| ticket.set_listed(true));
+        let (home, queue) = (self.lifecycle.weak_source(), |task| {
+            queue(Job::owned(Submitted(task)))
+        });
+        // After `shutdown_now` tasks are dropped with their places, so nobody may wait for one.
+        if let Some(places) = self
+            .places()
+            .filter(|_| !self.lifecycle.stop_signal().is_raised())
+        {
+            return places.admit(task, home, count, queue);
         }
         count();
-        if task.attach(self.lifecycle.weak_source()) {
-            queue(Job::owned(Submitted(task)));
-        } else {
-            self.free_room(task.ticket());
+        if task.attach(home) {
+            queue(task);
         }
         Ok(())
     }
 
-    /// For a task that starts or is cancelled. A cancelled one comes here again when a worker skips it.
+    #[inline]
+    fn places(&self) -> Option<&Places> {
+        self.queue_bound.get()?.as_any().downcast_ref()
+    }
+
+    /// For a task that starts or is cancelled.
     #[inline]
     fn free_room(&self, ticket: Option<&Ticket>) {
-        let holds_room = |_: &_| ticket.is_none_or(Ticket::unlist);
-        if let Some(bound) = self.queue_bound.as_ref().filter(holds_room) {
-            bound.release();
-        }
+        self.places().inspect(|places| places.release(ticket));
     }
+}
+
+impl Entrance for &Registry {
+    #[inline]
+    fn offer(&self, task: Task) -> Result<(), Rejected> {
+        (self.submit(task)).map(|()| self.lifecycle.work_if_unstaffed())
+    }
+
+    fn with_line<R>(&self, change: impl FnOnce(&mut Line) -> R) -> Option<R> {
+        let places = self.places().filter(|_| !self.lifecycle.is_inherited())?;
+        Some(places.with_line(change))
+    }
+
+    fn workers_if_own(&self) -> Option<usize> {
+        let config = self.lifecycle.config();
+        Worker::with_current_in(self, |worker| worker.map(|_| config.slots + config.spares))
+    }
+
+    fn accept_expired(&self, task: Task) {
+        self.submitted.fetch_add(1, Relaxed);
+        task.attach(self.lifecycle.weak_source());
+    }
+
+    fn count_rejection(&self) {
+        self.rejected.fetch_add(1, Relaxed);
+    }
+}
+
+impl Group {
+    fn applicant(&self, task: Task) -> Applicant<&Registry> {
+        Applicant::new(&self.workers.registry, task)
+    }
+
+    waiting_methods!(
+        "let pool = forkpool::ThreadPool::builder().build()?.group().max_workers(1).max_queued(1).build()?;"
+    );
 }
 
 impl Home for Registry {
@@ -122,10 +166,8 @@ impl Home for Registry {
 
 impl Executor for ThreadPool {
     fn execute_task(&self, task: Task) -> Result<(), Rejected> {
-        let registry = &self.registry;
-        (registry.submit(task)).inspect_err(|_| _ = registry.rejected.fetch_add(1, Relaxed))?;
-        registry.lifecycle.work_if_unstaffed();
-        Ok(())
+        let registry = &*self.registry;
+        (registry.offer(task)).inspect_err(|_| registry.count_rejection())
     }
 
     fn stats(&self) -> Stats {

@@ -18,6 +18,7 @@ mod lifecycle;
 mod park;
 mod pools;
 mod queues;
+mod room;
 mod setup;
 mod spares;
 mod unstaffed;

@@ -73,7 +73,6 @@ impl Setup {
                 publishing: self.publishing,
                 spawn_order: SpawnOrder::Lifo,
                 caller_joins: false,
-                max_queued: None,
             };
             let registry = Registry::new(self.config, self.limits, settings);
             let lifecycle = &registry.lifecycle;

@@ -38,6 +38,7 @@ pub(crate) use self::gate::{Barred, Pass};
 pub(crate) use self::groups::GroupConfig;
 pub(crate) use self::injector::Caller;
 pub(crate) use self::local::Mark;
+pub(crate) use self::queue_bound::QueueBound;
 pub(crate) use self::registry::Registry;
 pub(crate) use self::settings::Settings;
 pub use self::settings::{Publishing, SpawnOrder};

@@ -50,7 +50,7 @@ pub(crate) struct Registry {
     pub(crate) num_threads: usize,
     pub(super) stack_size: Option<usize>,
     pub(crate) settings: Settings,
-    pub(crate) queue_bound: Option<QueueBound>,
+    pub(crate) queue_bound: std::sync::OnceLock<Box<dyn QueueBound>>,
     pub(super) pressure: Pressure,
     pub(super) groups: Groups,
 }
@@ -75,7 +75,7 @@ impl Registry {
             num_threads: config.slots,
             stack_size: config.stack_size,
             settings,
-            queue_bound: settings.max_queued.map(QueueBound::new),
+            queue_bound: Default::default(),
             pressure: Pressure::default(),
             groups: Groups::default(),
             lifecycle: Lifecycle::new(registry.clone(), config, limits, Claims::default()),
@@ -206,6 +206,7 @@ impl Registry {
         self.gate.close();
         self.lifecycle.lock().shut_down(state);
         self.lifecycle.after_shutdown();
+        self.queue_bound.get().inspect(|bound| bound.wake_waiters());
         if state == RunState::Stopping {
             unwind::abort_on_unwind(|| self.purge());
         }

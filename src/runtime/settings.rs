@@ -39,6 +39,4 @@ pub(crate) struct Settings {
     pub(crate) publishing: Publishing,
     pub(crate) spawn_order: SpawnOrder,
     pub(crate) caller_joins: bool,
-    /// Only a group has this bound.
-    pub(crate) max_queued: Option<usize>,
 }

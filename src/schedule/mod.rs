@@ -32,8 +32,9 @@ use crate::task::{Executor, RejectReason, Rejected, Task, TaskHandle, Ticket};
 /// one-shot task of its own scheduler runs it when it is due.
 ///
 /// Dropping the scheduler cancels periodic tasks and those that are not yet due, and waits for the rest,
-/// except on one of its own threads. That overrides both [`AfterShutdown`] settings, even after `shutdown`.
-/// [`detach`](Self::detach) follows them, and does not wait.
+/// except on one of its own threads. But if [`shutdown`](Executor::shutdown) has kept tasks that were not yet due,
+/// they still run, and the drop waits for nothing. [`detach`](Self::detach) follows both [`AfterShutdown`] settings,
+/// and never waits.
 ///
 /// ```
 /// use forkpool::executors;
@@ -292,11 +293,17 @@ impl Drop for ScheduledExecutor {
         if self.detached {
             return self.shutdown();
         }
+        let mut owes_delayed = false;
         self.dispatcher.shutdown(|timers| {
-            (timers.delayed, timers.periodic) = (AfterShutdown::Cancel, AfterShutdown::Cancel);
+            (owes_delayed, timers.periodic) = (timers.owes_delayed, AfterShutdown::Cancel);
+            if !owes_delayed {
+                timers.delayed = AfterShutdown::Cancel;
+            }
             timers.remove_unwanted(self.now())
         });
-        self.await_termination(Duration::MAX);
+        if !owes_delayed {
+            self.await_termination(Duration::MAX);
+        }
     }
 }
 

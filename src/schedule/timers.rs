@@ -19,6 +19,8 @@ pub(super) struct Timers {
     queue: TaskQueue<Ranked<Moment>>,
     pub(super) delayed: AfterShutdown,
     pub(super) periodic: AfterShutdown,
+    /// Whether a shutdown has kept one-shot tasks that were not yet due.
+    pub(super) owes_delayed: bool,
     /// Workers that have joined a task which is not yet due.
     joiners: usize,
 }
@@ -29,19 +31,26 @@ impl Timers {
             queue: TaskQueue::new(Ranked::new()),
             delayed,
             periodic,
+            owes_delayed: false,
             joiners: 0,
         }
     }
 
     /// Takes out the tasks that do not outlive a shutdown.
     pub(super) fn remove_unwanted(&mut self, now: Instant) -> Vec<Task> {
-        let (delayed, periodic) = (self.delayed, self.periodic);
-        self.queue
+        let (delayed, periodic, mut has_delayed) = (self.delayed, self.periodic, false);
+        let unwanted = self
+            .queue
             .remove(Fate::ShutDown, |task| match task.ticket() {
                 Some(ticket) if ticket.repeats() => periodic == AfterShutdown::Cancel,
-                Some(ticket) => delayed == AfterShutdown::Cancel && ticket.due() > Some(now),
-                None => false,
-            })
+                Some(ticket) if ticket.due() > Some(now) => {
+                    has_delayed = true;
+                    delayed == AfterShutdown::Cancel
+                }
+                _ => false,
+            });
+        self.owes_delayed = (self.owes_delayed || has_delayed) && delayed == AfterShutdown::Run;
+        unwanted
     }
 }
 
@@ -70,10 +79,11 @@ fn reserve(locked: &mut Locked<'_, Pool>) -> Option<SlotReservation> {
 #[inline]
 pub(super) fn admit(pool: &Pool, task: Task, due: Instant) -> Result<(), Rejected> {
     let lifecycle = &pool.lifecycle;
-    let task = task.stamped(lifecycle.monitor());
-    let Some(mut locked) = pool.lock_if_ours() else {
+    if lifecycle.is_inherited() || task.is_inherited() {
         return Err(Rejected::new(task, RejectReason::Inherited));
-    };
+    }
+    let task = task.stamped(lifecycle.monitor());
+    let mut locked = lifecycle.lock();
     let mut started: Option<io::Result<()>> = None;
     while locked.state().run_state() == RunState::Running {
         // A thread that was started may have retired already, if its keep-alive is very short.
@@ -127,7 +137,7 @@ impl Backlog for Timers {
     }
 
     fn drain(&mut self) -> Vec<Task> {
-        self.periodic = AfterShutdown::Cancel;
+        (self.periodic, self.owes_delayed) = (AfterShutdown::Cancel, false);
         self.queue.drain(Fate::ShutDown)
     }
 

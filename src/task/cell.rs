@@ -6,15 +6,16 @@
 //!
 //! Where many tasks wait, most of their cost is the memory that they touch, so the cell is kept small.
 
-use std::mem;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
+use std::{mem, ptr};
 
+use super::chain::drop_link;
 use super::error::{Failure, Unread};
 use super::ticket::{Ending, Erased, Runner, Tie};
-use super::{Body, Cancellation, Fate, Home, Host, Step, TaskInfo, Ticket, wake};
+use super::{Alarm, Body, Cancellation, Expired, Fate, Home, Host, Step, TaskInfo, Ticket, wake};
 use crate::clock::{Deadline, Instant};
-use crate::context::{Cause, Stoppable, Watchers};
+use crate::context::{Cause, Context, Stoppable, Watchers};
 use crate::monitor::Monitor;
 use crate::process::Process;
 use crate::sync::atomic::AtomicBool;
@@ -45,12 +46,28 @@ struct State<B: Body> {
 /// What most tasks do without for as long as they wait.
 #[derive(Default)]
 struct Extras {
-    waker: Option<Waker>,
+    subscriber: Option<Subscriber>,
     info: TaskInfo,
     watchers: Watchers,
     deadline: Option<Instant>,
     /// Set only by a pool that measures time.
     queued_at: Option<Instant>,
+    /// Whether a joiner that runs the task passes its own cancellation on.
+    follows_joiner: bool,
+}
+
+/// Whoever waits for the handle.
+struct Subscriber {
+    waker: Waker,
+    /// Kept here, so that the alarm goes as soon as the task resolves.
+    alarm: Option<Alarm>,
+}
+
+impl Subscriber {
+    fn wake(self) {
+        unwind::discard(self.alarm);
+        wake(self.waker);
+    }
 }
 
 enum Stage<B: Body> {
@@ -70,8 +87,8 @@ pub(super) trait Promise<T>: Send + Sync {
     fn is_over(&self) -> bool;
     /// Takes the outcome, if there is one. Panics if it has been taken.
     fn take(&self) -> Option<Outcome<T>>;
-    /// Says whether there is an outcome. If not, `waker` replaces the one to be woken for it.
-    fn subscribe(&self, waker: &Waker) -> bool;
+    /// Says whether there is an outcome. If not, `waker` and `alarm` replace those that wait for it.
+    fn subscribe(&self, waker: &Waker, alarm: Option<Alarm>) -> bool;
     fn deadline(&self) -> Deadline;
     /// The handle is gone.
     fn release(&self);
@@ -102,8 +119,20 @@ impl<B: Body> State<B> {
         deadline.map_or(Deadline::Never, Deadline::At)
     }
 
-    fn take_waker(&mut self) -> Option<Waker> {
-        self.extras.as_mut()?.waker.take()
+    fn take_subscriber(&mut self) -> Option<Subscriber> {
+        self.extras.as_mut()?.subscriber.take()
+    }
+
+    /// For the caller that has taken the body, and will not run it. Returns the pool that must be told.
+    fn begin_withdrawal(&mut self, fate: Fate) -> Option<Arc<dyn Home>> {
+        let home = self.tie.home();
+        self.tie = match home {
+            Some(_) => Tie::NONE,
+            None => Tie::Loose(fate),
+        };
+        // Nobody is told before the place is free and the closure is gone.
+        self.stage = Stage::Withdrawing;
+        home
     }
 }
 
@@ -150,13 +179,13 @@ impl<B: Body> Cell<B> {
             _ => (Some(outcome), None),
         };
         state.stage = Stage::Over(kept);
-        let (waker, extras) = (state.take_waker(), state.extras.take());
+        let (subscriber, extras) = (state.take_subscriber(), state.extras.take());
         drop(state);
         // After the unlock, or a poller would run straight into the lock.
         self.over.store(true, Release);
         unwind::discard(unwanted);
         unwind::discard(extras);
-        waker.into_iter().for_each(wake);
+        subscriber.into_iter().for_each(Subscriber::wake);
     }
 
     /// Puts a periodic body back for its next run, unless it was stopped during this one.
@@ -173,17 +202,26 @@ impl<B: Body> Cell<B> {
 
     /// The closure goes first, so that whoever hears of the end finds its captures released.
     fn give_up(&self, body: B, fate: Fate, monitor: Option<&Monitor>) {
-        unwind::discard(body);
+        unwind::discard(drop_link(body));
         self.settle(Err(Failure::Unrun(fate)), monitor);
     }
 
-    /// Makes a time-out the outcome, unless the handle has stopped the task first. Only for the caller that
+    /// Follows [`State::begin_withdrawal`], outside the lock.
+    fn withdraw(&self, body: B, fate: Fate, home: Option<Arc<dyn Home>>, ticket: &Ticket) {
+        if let Some(home) = home {
+            fate.count(home.monitor());
+            home.withdraw(ticket);
+        }
+        self.give_up(body, fate, None);
+    }
+
+    /// Makes `fate` the outcome, unless the handle has stopped the task first. Only for the caller that
     /// took the body, and is about to settle.
     #[cold]
-    fn mark_late(&self) {
+    fn mark_stopped(&self, fate: Fate) {
         let mut state = self.state.lock();
         if matches!(state.stage, Stage::Running) {
-            state.stage = Stage::Stopping(Fate::TimedOut);
+            state.stage = Stage::Stopping(fate);
         }
     }
 
@@ -239,6 +277,8 @@ impl<B: Body> Erased for Cell<B> {
         };
         let (info, deadline) = (state.info(), state.deadline());
         let queued_at = state.extras.as_ref().and_then(|extras| extras.queued_at);
+        let follows_joiner = matches!(runner, Runner::Joiner(_))
+            && (state.extras.as_ref()).is_some_and(|extras| extras.follows_joiner);
         drop(state);
         if let Runner::Joiner(ticket) = runner {
             tie.withdraw(ticket);
@@ -246,7 +286,7 @@ impl<B: Body> Erased for Cell<B> {
         if deadline.has_passed() {
             drop(info);
             unwind::discard(body);
-            self.mark_late();
+            self.mark_stopped(Fate::TimedOut);
             self.settle(Err(Failure::Unrun(Fate::TimedOut)), host.monitor);
             return Ending::Late;
         }
@@ -256,23 +296,30 @@ impl<B: Body> Erased for Cell<B> {
         ) {
             monitor.add_queue_wait(body.due().map_or(queued_at, |due| due.max(queued_at)));
         }
-        let (process, mut is_late) = (Process::current(), false);
-        let step = host.enter(Some(&Cause::new(self, deadline, None)), || {
-            host.before(&info);
-            let step = body.call(host.clock);
-            is_late = deadline.has_passed();
-            host.after(&info, step.panic());
-            step
+        let mut stopped = None;
+        let step = Context::with_current(|joiner| {
+            let outer = follows_joiner.then(|| Cause::new(joiner, joiner.deadline(), None));
+            host.enter(Some(&Cause::new(self, deadline, outer.as_ref())), || {
+                host.before(&info);
+                let step = body.call(host.clock);
+                if deadline.has_passed() {
+                    stopped = Some(Fate::TimedOut);
+                } else if follows_joiner && joiner.is_cancelled() {
+                    stopped = Some(Fate::Cancelled);
+                }
+                host.after(&info, step.panic());
+                step
+            })
         });
         // The cell still holds the tag, so this is not its last reference.
         drop(info);
-        if !process.is_current() {
+        if !self.process.is_current() {
             // The task has forked, and in this child the cell's lock may be held for good.
             unwind::discard(step);
             return Ending::Completed;
         }
-        if is_late {
-            self.mark_late();
+        if let Some(fate) = stopped {
+            self.mark_stopped(fate);
         }
         self.conclude(step, host)
     }
@@ -286,20 +333,9 @@ impl<B: Body> Erased for Cell<B> {
             return Cancellation::TooLate;
         }
         if let Some(body) = body {
-            let home = state.tie.home();
-            state.tie = if home.is_some() {
-                Tie::NONE
-            } else {
-                Tie::Loose(fate)
-            };
-            // Nobody is told before the slot is free and the closure is gone.
-            state.stage = Stage::Withdrawing;
+            let home = state.begin_withdrawal(fate);
             drop(state);
-            if let Some(home) = home {
-                fate.count(home.monitor());
-                home.withdraw(ticket);
-            }
-            self.give_up(body, fate, None);
+            self.withdraw(body, fate, home, ticket);
             return Cancellation::Prevented;
         }
         state.stage = Stage::Stopping(fate);
@@ -308,10 +344,25 @@ impl<B: Body> Erased for Cell<B> {
         if let Some(extras) = &state.extras {
             extras.watchers.wake_all();
         }
-        let waker = state.take_waker();
+        let subscriber = state.take_subscriber();
         drop(state);
-        waker.into_iter().for_each(wake);
+        subscriber.into_iter().for_each(Subscriber::wake);
         Cancellation::Requested
+    }
+
+    fn expire(self: Arc<Self>, home: &dyn Home) -> Option<Expired> {
+        let mut state = self.state.lock();
+        // The pool may have handed the task back, and another may have it now.
+        if !matches!(&state.tie, Tie::Attached(own) if ptr::addr_eq(own.as_ptr(), home)) {
+            return None;
+        }
+        let body = state.take_body()?;
+        let home = state.begin_withdrawal(Fate::TimedOut);
+        drop(state);
+        let ticket = Ticket::new(Arc::clone(&self) as _);
+        Some(Expired::new(ticket.clone(), move || {
+            self.withdraw(body, Fate::TimedOut, home, &ticket);
+        }))
     }
 
     fn abandon(&self, fate: Option<Fate>) -> bool {
@@ -360,6 +411,14 @@ impl<B: Body> Erased for Cell<B> {
 
     fn set_info(&self, mut info: TaskInfo) {
         self.change_extras(|extras| mem::swap(&mut extras.info, &mut info));
+    }
+
+    fn deadline(&self) -> Deadline {
+        Promise::deadline(self)
+    }
+
+    fn follow_joiner(&self) {
+        self.change_extras(|extras| extras.follows_joiner = true);
     }
 
     fn set_deadline(&self, deadline: Instant) {
@@ -424,14 +483,18 @@ impl<B: Body> Promise<B::Output> for Cell<B> {
         Some(outcome)
     }
 
-    fn subscribe(&self, waker: &Waker) -> bool {
-        let mut waker = Some(waker.clone());
+    fn subscribe(&self, waker: &Waker, alarm: Option<Alarm>) -> bool {
+        let waker = waker.clone();
+        let mut subscriber = Some(Subscriber { waker, alarm });
         let Some(mut state) = self.lock_if_ours() else {
             return true;
         };
         let resolved = matches!(state.stage, Stage::Over(_) | Stage::Stopping(_));
         if !resolved {
-            mem::swap(&mut state.extras.get_or_insert_default().waker, &mut waker);
+            mem::swap(
+                &mut state.extras.get_or_insert_default().subscriber,
+                &mut subscriber,
+            );
         }
         resolved
     }
@@ -449,12 +512,15 @@ impl<B: Body> Promise<B::Output> for Cell<B> {
             return;
         };
         self.wanted.store(false, Relaxed);
-        let waker = state.take_waker();
+        let subscriber = state.take_subscriber();
         let unread = match &mut state.stage {
             Stage::Over(outcome) => outcome.take(),
             _ => None,
         };
         drop(state);
-        drop((waker, unread));
+        drop(subscriber);
+        if let Some(unread) = unread {
+            unwind::resume(drop_link(unread));
+        }
     }
 }

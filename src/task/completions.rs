@@ -1,23 +1,26 @@
 //! Results in the order in which their tasks finish.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use super::cell::Outcome;
-use super::wait::{block_on, with_spare};
-use super::{Executor, Rejected, Task, TaskError, TaskHandle, wake};
+use super::line::Expiry;
+use super::wait::{OnCancel, with_spare};
+use super::{Alarm, Executor, Rejected, Task, TaskError, TaskHandle, wake};
 use crate::clock::Deadline;
+use crate::process::Process;
 use crate::sync::Mutex;
 
 /// A set of tasks that yields their results in order of completion, as Java's `CompletionService` does.
 ///
 /// It is an iterator over `(index, result)`, where tasks are numbered from 0 as they are added. `next`
 /// blocks until a task resolves, and returns `None` when none is outstanding. The tasks may be on
-/// different pools. Dropping the set detaches those that are left.
+/// different pools. Dropping the set detaches those that are left. In the child of a `fork()`, each task that the set
+/// had before yields [`TaskError::ShutDown`].
 ///
 /// ```
 /// use forkpool::{Completions, executors};
@@ -38,6 +41,8 @@ pub struct Completions<T> {
     /// The deadlines that outstanding tasks have yet to reach.
     expiries: BTreeSet<Expiry>,
     inbox: Arc<Mutex<Inbox>>,
+    /// The process that made the inbox.
+    process: Process,
     added: usize,
     /// The next serial number. A refused task gives its index back but not this, since its notice may
     /// still arrive.
@@ -50,12 +55,6 @@ struct Member<T> {
     index: usize,
     handle: TaskHandle<T>,
     deadline: Deadline,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Expiry {
-    deadline: Deadline,
-    serial: usize,
 }
 
 #[derive(Default)]
@@ -87,6 +86,7 @@ impl<T> Completions<T> {
             outstanding: BTreeMap::new(),
             expiries: BTreeSet::new(),
             inbox: Arc::default(),
+            process: Process::current(),
             added: 0,
             serial: 0,
             offered: 0,
@@ -157,7 +157,18 @@ impl<T> Completions<T> {
         }
     }
 
+    /// In a forked child no notice will come for the inherited tasks, and the inbox's lock may be held for good.
+    fn replace_inherited_inbox(&mut self) {
+        if !self.process.is_current() {
+            let (resolved, waiter) = (self.outstanding.keys().copied().collect(), None);
+            let inbox = Arc::new(Mutex::new(Inbox { resolved, waiter }));
+            mem::forget(mem::replace(&mut self.inbox, inbox));
+            self.process = Process::current();
+        }
+    }
+
     fn add(&mut self, handle: TaskHandle<T>) -> usize {
+        self.replace_inherited_inbox();
         let (index, serial, inbox) = (self.added, self.serial, Arc::clone(&self.inbox));
         self.added += 1;
         self.serial += 1;
@@ -202,7 +213,8 @@ impl<T> Completions<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn next_timeout(&mut self, timeout: Duration) -> Option<(usize, Result<T, TaskError>)> {
-        self.next_by(Deadline::after(timeout)).map(read)
+        self.next_by(Deadline::after(timeout), OnCancel::KeepWaiting)
+            .map(read)
     }
 
     /// Like `next`, for async code on any runtime. Dropping the future before it is ready loses no result.
@@ -226,9 +238,13 @@ impl<T> Completions<T> {
             if let Some(resolved) = self.next_resolved() {
                 return Some(read(resolved));
             }
-            poll_fn(|context| match self.has_mail(context.waker()) {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
+            let mut alarm = None;
+            poll_fn(|context| {
+                if self.has_mail(context.waker()) {
+                    return Poll::Ready(());
+                }
+                alarm = Alarm::set(self.first_expiry(), context.waker());
+                Poll::Pending
             })
             .await;
         }
@@ -243,15 +259,22 @@ impl<T> Completions<T> {
         }
     }
 
-    pub(super) fn next_by(&mut self, deadline: Deadline) -> Option<(usize, Outcome<T>)> {
-        while !self.is_empty() {
+    fn first_expiry(&self) -> Deadline {
+        (self.expiries.first()).map_or(Deadline::Never, |first| first.deadline)
+    }
+
+    pub(super) fn next_by(
+        &mut self,
+        deadline: Deadline,
+        on_cancel: OnCancel,
+    ) -> Option<(usize, Outcome<T>)> {
+        while !self.is_empty() && !on_cancel.ends_wait() {
             if let Some(resolved) = self.next_resolved() {
                 return Some(resolved);
             }
-            if deadline != Deadline::Never || !self.assist() {
-                let end =
-                    (self.expiries.first()).map_or(deadline, |next| next.deadline.min(deadline));
-                let wait = || block_on(end, |waker| self.has_mail(waker).then_some(()));
+            if deadline != Deadline::Never || !self.assist(on_cancel) {
+                let end = self.first_expiry().min(deadline);
+                let wait = || on_cancel.block_on(end, |waker| self.has_mail(waker).then_some(()));
                 if with_spare(deadline, wait).is_none() && end == deadline {
                     return None;
                 }
@@ -261,6 +284,7 @@ impl<T> Completions<T> {
     }
 
     pub(super) fn next_resolved(&mut self) -> Option<(usize, Outcome<T>)> {
+        self.replace_inherited_inbox();
         loop {
             let serial = self.inbox.lock().resolved.pop_front()?;
             // A refused task may have resolved before it was taken out.
@@ -283,6 +307,7 @@ impl<T> Completions<T> {
 
     /// Also times out the tasks that are late.
     fn has_mail(&mut self, waker: &Waker) -> bool {
+        self.replace_inherited_inbox();
         while let Some(&late) = self
             .expiries
             .first()
@@ -302,16 +327,13 @@ impl<T> Completions<T> {
 
     /// Gives a worker of the tasks' own pool something to do, so that it cannot wait for itself. Returns
     /// `false` when all that is left is to block.
-    fn assist(&mut self) -> bool {
+    fn assist(&mut self, on_cancel: OnCancel) -> bool {
         let Some((&serial, Member { handle, .. })) = self.outstanding.range(self.offered..).next()
         else {
             return false;
         };
         self.offered = serial + 1;
-        let ticket = handle.ticket();
-        if let Some(home) = ticket.home().filter(|_| ticket.is_unstarted()) {
-            home.joined(&ticket);
-        }
+        handle.ticket().run_if_own_worker(on_cancel);
         true
     }
 }
@@ -324,7 +346,8 @@ impl<T> Iterator for Completions<T> {
     type Item = (usize, Result<T, TaskError>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_by(Deadline::Never).map(read)
+        self.next_by(Deadline::Never, OnCancel::KeepWaiting)
+            .map(read)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -74,8 +74,20 @@ impl Panic {
 
 impl fmt::Debug for Panic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Panic").field(&self.message).finish()
+        let mut tuple = f.debug_tuple("Panic");
+        match quoted_cause(&self.message) {
+            Some(cause) => tuple.field(&format_args!("{cause}")).finish(),
+            None => tuple.field(&self.message).finish(),
+        }
     }
+}
+
+/// The first panic's text, in quotes, if `message` comes from unwrapping another task's error. Quoting all of it
+/// again would double its backslashes at each step of a chain.
+fn quoted_cause(message: &str) -> Option<&str> {
+    let (_, rest) = message.split_once("Panicked(Panic(")?;
+    let cause = rest.trim_end_matches([')', '}', ']', ' ']);
+    (cause.starts_with('"') && cause.ends_with('"')).then_some(cause)
 }
 
 /// A [`TaskError`] that the user has not seen yet.
@@ -144,7 +156,7 @@ pub enum RejectReason {
     ShutDown,
     /// The task needed a new thread, and none could be started.
     NoThread,
-    /// The pool came to this process through `fork()`, without its threads.
+    /// The pool came to this process through `fork()`, without its threads. Or the [`Task`] did.
     Inherited,
     /// A periodic task was given a period of zero.
     ZeroPeriod,
@@ -156,7 +168,9 @@ impl fmt::Display for RejectReason {
             Self::Full => "the pool is full",
             Self::ShutDown => "the pool is shut down",
             Self::NoThread => "the pool could not start a thread",
-            Self::Inherited => crate::process::INHERITED,
+            Self::Inherited => {
+                "the pool or the task was inherited through fork(); make a new one in this process"
+            }
             Self::ZeroPeriod => "the period of a periodic task must not be zero",
         })
     }
@@ -251,7 +265,7 @@ impl Error for Rejected {
 pub enum InvokeError<E> {
     /// Every task failed, and the last to do so returned this error.
     Failed(E),
-    /// Every task failed, and the last to do so panicked or never ran.
+    /// Every task failed, and the last to do so panicked or never ran. Or the caller was cancelled.
     Task(TaskError),
     /// A task was not accepted.
     Rejected(Rejected),

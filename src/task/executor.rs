@@ -185,6 +185,8 @@ pub trait Executor: Send + Sync {
 
     /// Runs every task, and returns their results in the order given. One failure does not affect the rest.
     ///
+    /// Once the caller [is cancelled](crate::is_cancelled), the tasks that have not finished are cancelled too.
+    ///
     /// # Errors
     /// If a task is not accepted. Those before it are cancelled.
     ///
@@ -237,7 +239,8 @@ pub trait Executor: Send + Sync {
     /// submissions, so later tasks may never be submitted.
     ///
     /// # Errors
-    /// If every task fails, if one is not accepted, or if there are none.
+    /// If every task fails, if one is not accepted, or if there are none. Once the caller
+    /// [is cancelled](crate::is_cancelled), so are the tasks, and the error is [`TaskError::Cancelled`].
     ///
     /// # Examples
     /// ```

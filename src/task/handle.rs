@@ -9,8 +9,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::cell::{Outcome, Promise};
-use super::wait::{block_on, block_on_unless_cancelled, with_spare};
-use super::{TaskError, Ticket};
+use super::wait::{OnCancel, with_spare};
+use super::{Alarm, TaskError, Ticket};
 use crate::clock::{Deadline, Instant};
 use crate::lifecycle::may_be_worker;
 use crate::spin::spin;
@@ -75,14 +75,10 @@ impl<T> TaskHandle<T> {
     /// # Panics
     /// If the handle has already yielded its result through `poll`.
     pub fn join(mut self) -> Result<T, TaskError> {
-        // Asking for the home takes the cell's lock, just when the worker needs it.
         if may_be_worker() && !self.is_finished() {
-            let ticket = self.ticket();
-            if let Some(home) = ticket.home().filter(|_| ticket.is_unstarted()) {
-                home.joined(&ticket);
-            }
+            self.ticket().run_if_own_worker(OnCancel::KeepWaiting);
         }
-        let outcome = self.wait(Deadline::Never);
+        let outcome = self.wait(Deadline::Never, OnCancel::KeepWaiting);
         Ok(outcome.expect("only a deadline ends a wait early")?)
     }
 
@@ -106,7 +102,7 @@ impl<T> TaskHandle<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn join_timeout(self, timeout: Duration) -> Result<Result<T, TaskError>, Self> {
-        self.join_by(Deadline::after(timeout))
+        self.join_by(Deadline::after(timeout), OnCancel::KeepWaiting)
     }
 
     /// Waits for the task's result, or until the code that waits [is cancelled](crate::is_cancelled).
@@ -133,19 +129,16 @@ impl<T> TaskHandle<T> {
     /// slow.cancel();
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn join_unless_cancelled(mut self) -> Result<Result<T, TaskError>, Self> {
-        let outcome = self.take().or_else(|| {
-            with_spare(Deadline::Never, || {
-                let expiry = self.deadline();
-                let mut wait = |end| block_on_unless_cancelled(end, |waker| self.poll_with(waker));
-                wait(expiry).or_else(|| wait(Deadline::Never))
-            })
-        });
-        outcome.map(|outcome| Ok(outcome?)).ok_or(self)
+    pub fn join_unless_cancelled(self) -> Result<Result<T, TaskError>, Self> {
+        self.join_by(Deadline::Never, OnCancel::Return)
     }
 
-    pub(super) fn join_by(mut self, deadline: Deadline) -> Result<Result<T, TaskError>, Self> {
-        match self.wait(deadline) {
+    pub(super) fn join_by(
+        mut self,
+        deadline: Deadline,
+        on_cancel: OnCancel,
+    ) -> Result<Result<T, TaskError>, Self> {
+        match self.wait(deadline, on_cancel) {
             Some(outcome) => Ok(outcome.map_err(TaskError::from)),
             None => Err(self),
         }
@@ -203,7 +196,7 @@ impl<T> TaskHandle<T> {
     }
 
     pub(super) fn subscribe(&self, waker: &Waker) -> bool {
-        self.cell.subscribe(waker)
+        self.cell.subscribe(waker, None)
     }
 
     pub(super) fn take(&mut self) -> Option<Outcome<T>> {
@@ -214,24 +207,34 @@ impl<T> TaskHandle<T> {
         self.cell.deadline()
     }
 
-    fn poll_with(&mut self, waker: &Waker) -> Option<Outcome<T>> {
-        if !self.is_finished() && !self.subscribe(waker) {
-            if !self.deadline().has_passed() {
+    /// Times the task out if it is late. Otherwise `alarm` is asked to have `waker` woken at the task's deadline.
+    fn poll_with(
+        &mut self,
+        waker: &Waker,
+        alarm: fn(Deadline, &Waker) -> Option<Alarm>,
+    ) -> Option<Outcome<T>> {
+        if !self.is_finished() {
+            let mut expiry = self.deadline();
+            if expiry.has_passed() {
+                self.ticket().time_out();
+                expiry = Deadline::Never;
+            }
+            if !self.cell.subscribe(waker, alarm(expiry, waker)) {
                 return None;
             }
-            self.ticket().time_out();
         }
         self.take()
     }
 
-    fn wait(&mut self, deadline: Deadline) -> Option<Outcome<T>> {
+    fn wait(&mut self, deadline: Deadline, on_cancel: OnCancel) -> Option<Outcome<T>> {
         spin(YIELDS, || {
             (self.is_finished() || deadline.has_passed()).then_some(())
         });
         self.take().or_else(|| {
             with_spare(deadline, || {
                 let expiry = self.deadline();
-                let mut wait = |end| block_on(end, |waker| self.poll_with(waker));
+                let mut wait =
+                    |end| on_cancel.block_on(end, |waker| self.poll_with(waker, |_, _| None));
                 // The first poll after the task's own deadline times it out.
                 let early = (expiry < deadline).then(|| wait(expiry));
                 early.flatten().or_else(|| wait(deadline))
@@ -246,7 +249,7 @@ impl<T> Future for TaskHandle<T> {
     /// # Panics
     /// If the handle has already yielded its result.
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let outcome = self.poll_with(context.waker());
+        let outcome = self.poll_with(context.waker(), Alarm::set);
         outcome.map_or(Poll::Pending, |outcome| {
             Poll::Ready(outcome.map_err(TaskError::from))
         })

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use super::cell::Outcome;
+use super::wait::OnCancel;
 use super::{Canceller, Completions, Executor, InvokeError, Rejected, Task, TaskError, TaskHandle};
 use crate::clock::Deadline;
+use crate::context::is_cancelled;
+use crate::process::Process;
 use crate::sync::Mutex;
 
 /// Cancels what is left in it, however the call ends.
@@ -33,7 +36,7 @@ pub(super) fn all<T: Send + 'static>(
     let mut batch = Batch(Vec::new());
     for f in tasks {
         let (task, handle) = Task::with_handle(f);
-        if deadline.has_passed() {
+        if deadline.has_passed() || is_cancelled() {
             handle.cancel();
         } else {
             executor.execute_task(task)?;
@@ -42,11 +45,8 @@ pub(super) fn all<T: Send + 'static>(
     }
     let mut results = Vec::with_capacity(batch.0.len());
     let mut handles = std::mem::take(&mut batch.0).into_iter();
-    if deadline == Deadline::Never {
-        results.extend(handles.by_ref().map(TaskHandle::join));
-    }
     while let Some(handle) = handles.next() {
-        match handle.join_by(deadline) {
+        match join_unless_over(handle, deadline) {
             Ok(result) => results.push(result),
             Err(late) => {
                 batch.0.extend([late].into_iter().chain(handles.by_ref()));
@@ -56,6 +56,20 @@ pub(super) fn all<T: Send + 'static>(
         }
     }
     Ok(results)
+}
+
+/// Gives the handle back at the deadline, or once the caller is cancelled.
+fn join_unless_over<T>(
+    handle: TaskHandle<T>,
+    deadline: Deadline,
+) -> Result<Result<T, TaskError>, TaskHandle<T>> {
+    if is_cancelled() {
+        return Err(handle);
+    }
+    if deadline == Deadline::Never && !handle.is_finished() {
+        handle.ticket().run_if_own_worker(OnCancel::Return);
+    }
+    handle.join_by(deadline, OnCancel::Return)
 }
 
 /// The tasks of a race, until one succeeds. That one cancels the others itself, because the caller may
@@ -117,8 +131,15 @@ pub(super) fn any<T: Send + 'static, E: Send + 'static>(
     };
     let rivals = Arc::new(Rivals(Mutex::new(Some(Vec::new()))));
     for (index, f) in tasks.into_iter().enumerate() {
-        let others = Arc::downgrade(&rivals);
-        let win = move || others.upgrade().inspect(|others| others.lose_to(index));
+        if is_cancelled() {
+            return Err(InvokeError::Task(TaskError::Cancelled));
+        }
+        let (others, process) = (Arc::downgrade(&rivals), Process::current());
+        // If the task has forked, the child may find the lock held for good.
+        let win = move || {
+            let others = others.upgrade().filter(|_| process.is_current());
+            others.inspect(|others| others.lose_to(index))
+        };
         let (task, handle) = Task::with_handle(move || f().inspect(|_| drop(win())));
         if !rivals.enter(handle.canceller()) {
             break;
@@ -135,13 +156,16 @@ pub(super) fn any<T: Send + 'static, E: Send + 'static>(
             return Err(InvokeError::TimedOut);
         }
     }
-    while let Some((_, outcome)) = race.running.next_by(deadline) {
+    while let Some((_, outcome)) = race.running.next_by(deadline, OnCancel::Return) {
         if let Some(value) = race.judge(outcome) {
             return Ok(value);
         }
     }
     if !race.running.is_empty() {
-        return Err(InvokeError::TimedOut);
+        return Err(match is_cancelled() {
+            true => InvokeError::Task(TaskError::Cancelled),
+            false => InvokeError::TimedOut,
+        });
     }
     Err(match race.last_failure.take() {
         Some(Ok(error)) => InvokeError::Failed(error),

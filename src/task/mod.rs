@@ -4,14 +4,19 @@
 //! decides its fate: a worker, a joiner on one of the pool's own threads, or a canceller. If that was
 //! not the queued [`Task`], it stays behind as a tombstone, and the task's [`Home`] is told.
 
+mod alarm;
 mod body;
 mod cell;
+mod chain;
 mod completions;
 mod error;
 mod executor;
 mod handle;
 mod host;
 mod invoke;
+mod line;
+mod places;
+mod room;
 mod ticket;
 mod token;
 mod wait;
@@ -20,6 +25,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+pub(crate) use self::alarm::Alarm;
 pub(crate) use self::body::{Body, Step};
 use self::body::{Delayed, Once};
 use self::cell::Cell;
@@ -28,20 +34,25 @@ pub use self::error::{InvokeError, Panic, RejectReason, Rejected, TaskError};
 pub use self::executor::Executor;
 pub use self::handle::{Cancellation, Canceller, TaskHandle};
 pub(crate) use self::host::Host;
-pub(crate) use self::ticket::{Fate, Home, Ticket};
+pub(crate) use self::line::Line;
+pub(crate) use self::places::Places;
+pub(crate) use self::room::{Applicant, Entrance, waiting_methods};
+pub(crate) use self::ticket::{Expired, Fate, Home, Ticket};
 pub use self::token::CancelToken;
-pub(crate) use self::wait::block_on;
+pub(crate) use self::wait::{block_on, with_spare};
 use crate::clock::{self, Instant};
 use crate::monitor::Monitor;
+use crate::process::Process;
 pub(crate) use crate::task_info::TaskInfo;
-use crate::trace;
 pub(crate) use crate::unwind::wake;
+use crate::{trace, unwind};
 
 /// A closure on its way to a worker, or on its way back from a pool that did not run it.
 ///
 /// [`Executor::execute`] and [`Executor::submit`] make one for you. Make it yourself to give it a
 /// priority, a tag or a deadline, or to submit it in another way. Dropping a task that has not run resolves its
-/// handle with an error.
+/// handle with an error. In the child of a `fork()`, pools refuse an inherited task that has a handle, a priority, a
+/// tag or a deadline.
 ///
 /// ```
 /// use forkpool::{Executor, Task, executors};
@@ -55,17 +66,41 @@ pub(crate) use crate::unwind::wake;
 pub struct Task(Kind);
 
 enum Kind {
-    Plain(Box<dyn FnOnce() + Send>),
+    Plain(Closure),
     Shared(Claim),
 }
 
+/// A task's closure, until it is taken to be run.
+struct Closure(Option<Box<dyn FnOnce() + Send>>);
+
+impl Closure {
+    #[inline]
+    fn take(mut self) -> Box<dyn FnOnce() + Send> {
+        self.0.take().expect("taking a closure consumes it")
+    }
+}
+
+impl Drop for Closure {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(f) = self.0.take() {
+            unwind::resume(chain::drop_link(f));
+        }
+    }
+}
+
 /// The right to run a cell. Dropping it unused resolves the handle.
-struct Claim(Option<Ticket>);
+struct Claim {
+    ticket: Option<Ticket>,
+    /// The cell's process, and whether it may have a deadline: what a pool asks of each task, without a call.
+    process: Process,
+    may_expire: bool,
+}
 
 impl Drop for Claim {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = &self.0 {
+        if let Some(ticket) = &self.ticket {
             ticket.abandon(None);
         }
     }
@@ -87,7 +122,7 @@ pub(crate) enum Ran {
 impl Task {
     /// A task without a handle. If it panics, the panic goes to its pool's panic handler.
     pub fn new(f: impl FnOnce() + Send + 'static) -> Self {
-        Self(Kind::Plain(body::boxed(f)))
+        Self(Kind::Plain(Closure(Some(body::boxed(f)))))
     }
 
     /// A task, and the handle to its result.
@@ -116,7 +151,11 @@ impl Task {
 
     #[inline]
     fn claiming(ticket: Ticket) -> Self {
-        Self(Kind::Shared(Claim(Some(ticket))))
+        Self(Kind::Shared(Claim {
+            ticket: Some(ticket),
+            process: Process::current(),
+            may_expire: false,
+        }))
     }
 
     /// Sets the priority, which is 0 by default. The lowest number leaves a
@@ -142,11 +181,11 @@ impl Task {
     /// [`is_cancelled`](crate::is_cancelled). Its handle yields [`TaskError::TimedOut`], and a result that comes
     /// too late is dropped. To keep a partial result, use a [`CancelToken`] inside the task instead.
     ///
-    /// No timer is involved. A thread that waits for the handle wakes at the deadline, unless it is running the
-    /// task itself. So set the deadline before the handle is waited for, or pushed to a `Completions`. With no
-    /// waiter the task stays queued until a worker comes to it or its handle is polled, and a pending `.await` is
-    /// woken when the task is dropped or returns. For an `.await` that ends on time, see
-    /// [`TaskHandle::cancel_on_drop`].
+    /// Every wait for the task ends at the deadline, in a thread or in a future, unless the waiter is running the
+    /// task itself. So set the deadline before the handle is waited for, or pushed to a `Completions`. While futures
+    /// wait for deadlines, the process has one more thread, which wakes them.
+    ///
+    /// With no waiter, a late task stays queued until a worker comes to it, or until a bounded queue needs its place.
     ///
     /// ```
     /// use forkpool::{Executor, Task, TaskError, executors};
@@ -159,9 +198,27 @@ impl Task {
     /// # Ok::<(), forkpool::Rejected>(())
     /// ```
     pub fn deadline(self, deadline: std::time::Instant) -> Self {
-        let (task, ticket) = self.ticketed();
+        let (mut task, ticket) = self.ticketed();
         ticket.set_deadline(clock::from_std(deadline));
+        if let Kind::Shared(claim) = &mut task.0 {
+            claim.may_expire = true;
+        }
         task
+    }
+
+    /// The cell of a task that has been given a deadline.
+    #[inline]
+    pub(crate) fn expiring(&self) -> Option<&Ticket> {
+        match &self.0 {
+            Kind::Shared(claim) if claim.may_expire => claim.ticket.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the task's cell came through `fork()`, so that its lock may be held for good.
+    #[inline]
+    pub(crate) fn is_inherited(&self) -> bool {
+        matches!(&self.0, Kind::Shared(claim) if !claim.process.is_current())
     }
 
     /// Notes when the task is queued, if its pool measures time.
@@ -188,6 +245,11 @@ impl Task {
     /// Runs the task on this thread, unless it was cancelled or is late. A panic goes to its handle, or else is
     /// printed: it never unwinds into the caller. A periodic task runs once.
     pub fn run(self) {
+        if self.is_inherited() {
+            return unwind::warn(format_args!(
+                "a task that was inherited through fork() was not run"
+            ));
+        }
         Host::with_none(|host| self.run_on(host));
     }
 
@@ -196,10 +258,10 @@ impl Task {
     pub(crate) fn run_on(self, host: &Host<'_>) -> Ran {
         match self.0 {
             Kind::Plain(f) => {
-                host.run_plain(f);
+                host.run_plain(f.take());
                 Ran::Completed
             }
-            Kind::Shared(mut claim) => match claim.0.take() {
+            Kind::Shared(mut claim) => match claim.ticket.take() {
                 Some(ticket) => ticket.run(host),
                 None => Ran::Skipped,
             },
@@ -210,11 +272,11 @@ impl Task {
     pub(crate) fn abandon(self, fate: Fate) -> bool {
         match self.0 {
             Kind::Plain(f) => {
-                crate::unwind::discard(f);
+                unwind::discard(f);
                 true
             }
             Kind::Shared(mut claim) => claim
-                .0
+                .ticket
                 .take()
                 .is_some_and(|ticket| ticket.abandon(Some(fate))),
         }
@@ -239,14 +301,14 @@ impl Task {
     pub(crate) fn ticket(&self) -> Option<&Ticket> {
         match &self.0 {
             Kind::Plain(_) => None,
-            Kind::Shared(claim) => claim.0.as_ref(),
+            Kind::Shared(claim) => claim.ticket.as_ref(),
         }
     }
 
     /// Gives the task a cell if it has none.
     pub(crate) fn ticketed(self) -> (Self, Ticket) {
         let task = match self.0 {
-            Kind::Plain(f) => Self::from_body(Once(f)).0,
+            Kind::Plain(f) => Self::from_body(Once(f.take())).0,
             shared @ Kind::Shared(_) => Self(shared),
         };
         let ticket = task

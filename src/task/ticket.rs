@@ -3,8 +3,10 @@
 use std::ptr;
 use std::sync::{Arc, Weak};
 
+use super::wait::OnCancel;
 use super::{Cancellation, Host, Ran, Task, TaskError, TaskInfo};
-use crate::clock::Instant;
+use crate::clock::{Deadline, Instant};
+use crate::lifecycle::may_be_worker;
 use crate::monitor::Monitor;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
@@ -112,18 +114,45 @@ pub(super) enum Ending {
 pub(super) trait Erased: Send + Sync {
     fn run(&self, host: &Host<'_>, runner: Runner<'_>) -> Ending;
     fn stop(&self, ticket: &Ticket, fate: Fate) -> Cancellation;
+    fn expire(self: Arc<Self>, home: &dyn Home) -> Option<Expired>;
     fn abandon(&self, fate: Option<Fate>) -> bool;
     fn attach(&self, home: Weak<dyn Home>) -> bool;
     fn detach(&self, fate: Fate) -> bool;
     fn home(&self) -> Option<Arc<dyn Home>>;
     fn info(&self) -> TaskInfo;
     fn set_info(&self, info: TaskInfo);
+    fn deadline(&self) -> Deadline;
     fn set_deadline(&self, deadline: Instant);
+    fn follow_joiner(&self);
     fn set_queued_at(&self, time: Instant);
     fn due(&self) -> Option<Instant>;
     fn repeats(&self) -> bool;
     fn has_waiting_body(&self) -> bool;
     fn listed(&self) -> &AtomicBool;
+}
+
+/// A task whose closure was taken out under its pool's lock. Dropping this drops the closure, and resolves the
+/// handle, so it comes after the unlock.
+pub(crate) struct Expired {
+    ticket: Ticket,
+    finish: Option<Box<dyn FnOnce()>>,
+}
+
+impl Expired {
+    pub(super) fn new(ticket: Ticket, finish: impl FnOnce() + 'static) -> Self {
+        let finish = Some(Box::new(finish) as _);
+        Self { ticket, finish }
+    }
+
+    pub(crate) fn ticket(&self) -> &Ticket {
+        &self.ticket
+    }
+}
+
+impl Drop for Expired {
+    fn drop(&mut self) {
+        self.finish.take().into_iter().for_each(|finish| finish());
+    }
 }
 
 /// A reference to a task's cell. Dropping one runs no user code, and nor does dropping a tombstone.
@@ -152,13 +181,35 @@ impl Ticket {
         !self.repeats() && matches!(stack::with_room(run), Ending::Completed)
     }
 
+    /// Runs an unstarted task here if this thread is a worker of its pool, which might else wait for itself. If the
+    /// wait is to end on cancellation, the task is cancelled together with the waiter.
+    pub(super) fn run_if_own_worker(&self, on_cancel: OnCancel) {
+        // Asking for the home takes the cell's lock, just when a worker needs it.
+        let home = may_be_worker().then(|| self.0.home()).flatten();
+        if let Some(home) = home.filter(|_| self.is_unstarted()) {
+            if on_cancel == OnCancel::Return {
+                self.0.follow_joiner();
+            }
+            home.joined(self);
+        }
+    }
+
     pub(super) fn cancel(&self) -> Cancellation {
         self.0.stop(self, Fate::Cancelled)
     }
 
     /// Resolves the handle, for a caller that has seen the deadline pass.
-    pub(super) fn time_out(&self) {
+    pub(crate) fn time_out(&self) {
         self.0.stop(self, Fate::TimedOut);
+    }
+
+    /// Like `time_out`, for a task that still waits in `home`. Runs no user code.
+    pub(super) fn expire(self, home: &dyn Home) -> Option<Expired> {
+        self.0.expire(home)
+    }
+
+    pub(crate) fn deadline(&self) -> Deadline {
+        self.0.deadline()
     }
 
     pub(super) fn set_deadline(&self, deadline: Instant) {
@@ -180,10 +231,6 @@ impl Ticket {
 
     pub(super) fn detach(&self, fate: Fate) -> bool {
         self.0.detach(fate)
-    }
-
-    pub(super) fn home(&self) -> Option<Arc<dyn Home>> {
-        self.0.home()
     }
 
     pub(crate) fn info(&self) -> TaskInfo {
@@ -216,11 +263,6 @@ impl Ticket {
     #[inline]
     pub(crate) fn set_listed(&self, listed: bool) {
         self.0.listed().store(listed, Relaxed);
-    }
-
-    /// Clears the mark without a lock, and says whether it was set.
-    pub(crate) fn unlist(&self) -> bool {
-        self.0.listed().swap(false, Relaxed)
     }
 
     pub(crate) fn is_for(&self, task: &Task) -> bool {

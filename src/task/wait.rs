@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use crate::clock::Deadline;
+use crate::context::is_cancelled;
 use crate::park::Wakeup;
 use crate::runtime::{Borrow, Wait, Worker};
 
@@ -27,7 +28,7 @@ pub(crate) fn block_on<T>(
 }
 
 /// Like `block_on`, but also gives up when the running code is cancelled.
-pub(super) fn block_on_unless_cancelled<T>(
+fn block_on_unless_cancelled<T>(
     deadline: Deadline,
     mut poll: impl FnMut(&Waker) -> Option<T>,
 ) -> Option<T> {
@@ -47,10 +48,34 @@ pub(super) fn block_on_unless_cancelled<T>(
     }
 }
 
-/// Runs a wait for the result of a task. If the waiter has set no deadline, a fork-join worker gets a spare.
-pub(super) fn with_spare<R>(deadline: Deadline, wait: impl FnOnce() -> R) -> R {
+/// Runs a wait for a task or for room. If the waiter has set no deadline, a fork-join worker gets a spare.
+pub(crate) fn with_spare<R>(deadline: Deadline, wait: impl FnOnce() -> R) -> R {
     Worker::with_current(|worker| match worker {
         Some(worker) if deadline == Deadline::Never => worker.blocking(wait),
         _ => wait(),
     })
+}
+
+/// What a wait does when the code that waits is cancelled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnCancel {
+    KeepWaiting,
+    Return,
+}
+
+impl OnCancel {
+    pub(super) fn block_on<T>(
+        self,
+        deadline: Deadline,
+        poll: impl FnMut(&Waker) -> Option<T>,
+    ) -> Option<T> {
+        match self {
+            Self::KeepWaiting => block_on(deadline, poll),
+            Self::Return => block_on_unless_cancelled(deadline, poll),
+        }
+    }
+
+    pub(super) fn ends_wait(self) -> bool {
+        self == Self::Return && is_cancelled()
+    }
 }

@@ -224,3 +224,33 @@ fn a_span_that_ends_with_its_task_releases_its_parent_to_its_own_subscriber() {
         assert!(tracing_subscriber::registry::LookupSpan::span(registry, &parent).is_none());
     });
 }
+
+#[test]
+fn a_fields_debug_may_fork() {
+    struct Forks<'a>(&'a ThreadPool);
+
+    impl std::fmt::Debug for Forks<'_> {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            forkpool::scope(|scope| scope.spawn(|_| assert_eq!(fib(5), 5)));
+            forkpool::parallel::for_each(0..100, |_| ());
+            let task = self.0.submit(|| forkpool::join(|| 1, || 2)).unwrap();
+            // So that the worker starts the task that was spawned before this call.
+            while forkpool::yield_now() == Some(forkpool::Yield::Executed) {}
+            write!(f, "{:?}", task.join().unwrap())
+        }
+    }
+
+    on_pools(&[1, 2], |pool| {
+        let printer = tracing_subscriber::fmt().with_writer(std::io::sink);
+        with_default(&Dispatch::new(printer.finish()), || {
+            let log = || {
+                let earlier = info_span!("earlier").in_scope(|| pool.submit(|| ()).unwrap());
+                tracing::info!(field = ?Forks(pool));
+                earlier.join().unwrap();
+            };
+            pool.install(log);
+            log();
+        });
+        assert_eq!(pool.stats().panicked, 0);
+    });
+}

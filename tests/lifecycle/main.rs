@@ -5,7 +5,9 @@
 mod common;
 
 mod api;
+mod async_deadlines;
 mod awaiting;
+mod chains;
 mod deadlines;
 #[cfg(all(unix, not(miri)))]
 mod fork;
@@ -13,6 +15,7 @@ mod fork;
 mod forked_spans;
 mod handles;
 mod metrics;
+mod room;
 mod shutdown;
 #[cfg(feature = "tracing")]
 mod spans;

@@ -96,7 +96,7 @@ fn a_handle_tells_the_time_until_the_next_run() {
 }
 
 #[test]
-fn dropping_cancels_what_is_not_yet_due_even_after_a_shutdown() {
+fn dropping_cancels_what_is_not_yet_due_unless_a_shutdown_has_kept_it() {
     watchdog(|| {
         for shut_down_first in [false, true] {
             let (timer, captures) = (executors::scheduled(2), DropCounter::new());
@@ -105,6 +105,7 @@ fn dropping_cancels_what_is_not_yet_due_even_after_a_shutdown() {
             let series = timer.schedule_at_fixed_rate(TICK, TICK, || {}).unwrap();
             let due = timer.schedule(Duration::ZERO, || 42).unwrap();
             if shut_down_first {
+                timer.set_delayed_after_shutdown(forkpool::AfterShutdown::Cancel);
                 timer.shutdown();
             }
             drop(timer);
@@ -161,4 +162,23 @@ fn a_worker_that_joins_a_distant_task_is_released_when_that_is_called_off() {
         call_off(&timer, canceller);
         assert!(parent.join_timeout(PATIENCE).unwrap().unwrap().is_err());
     }
+}
+
+#[test]
+fn a_drop_keeps_the_delayed_tasks_that_shutdown_has_promised_and_does_not_wait() {
+    watchdog(|| {
+        let timer = executors::scheduled(1);
+        let gate = Gate::new();
+        let soon = timer
+            .schedule(Duration::from_millis(5), gate.waiter())
+            .unwrap();
+        let distant = timer.schedule(HOUR, || ()).unwrap();
+        let terminated = timer.terminated();
+        timer.shutdown();
+        drop(timer);
+        gate.open();
+        soon.join().unwrap();
+        assert_eq!(distant.cancel(), forkpool::Cancellation::Prevented);
+        futures::executor::block_on(terminated);
+    });
 }
