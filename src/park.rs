@@ -34,6 +34,7 @@ enum State {
 
 per_thread! {
     static PARKER: Cell<Option<Parker>> = Cell::new(None);
+    static WAITS_BEGUN: Cell<usize> = Cell::new(0);
 }
 
 impl Parker {
@@ -47,6 +48,7 @@ impl Parker {
 
     /// This thread's parker. A wait in a late thread-local destructor gets one to itself.
     pub(crate) fn current() -> Self {
+        WAITS_BEGUN.with(|waits| waits.set(waits.get().wrapping_add(1)));
         let kept = PARKER.try_with(|kept| {
             // In a forked child the lock may be held for good.
             let parker = kept.take().filter(|parker| parker.0.process.is_current());
@@ -55,6 +57,11 @@ impl Parker {
             parker
         });
         kept.unwrap_or_else(|_| Self::new())
+    }
+
+    /// How often this thread has asked for its parker, as each wait that may sleep does.
+    pub(crate) fn waits_begun() -> usize {
+        WAITS_BEGUN.with(Cell::get)
     }
 
     /// Blocks until `unpark` or the time-out, if there is one. May also return for no reason.

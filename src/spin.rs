@@ -6,8 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::clock::Instant;
-use crate::sync::MODELLED;
-use crate::sys::cores::CoresContended;
+use crate::sync::{MODELLED, Mutex, MutexGuard};
 
 /// A spin begins with about a microsecond of pauses, in so many rounds.
 const PAUSING_ROUNDS: u32 = 16;
@@ -62,13 +61,19 @@ pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut() -> Option<T>) -> Optio
     None
 }
 
+/// Whether a spin that should end at `end` goes on. In a model no spin lasts.
+#[inline]
+pub(crate) fn lasts_until(end: Instant) -> bool {
+    !MODELLED && Instant::now() < end
+}
+
 fn pause(times: u32) {
     (0..times).for_each(|_| spin_loop());
 }
 
 fn yield_unless_banned() -> bool {
     let (start, ban) = (Instant::now(), YIELD_BAN.get());
-    if ban.is_some_and(|ban| start < ban.until) || CoresContended::is_reported() {
+    if ban.is_some_and(|ban| start < ban.until) {
         return false;
     }
     thread::yield_now();
@@ -113,23 +118,36 @@ impl Contention {
     /// Another worker has used the queue since this one did. That counts as a collision if it happens faster
     /// than the queue's cache lines can move.
     pub(crate) fn took_turns(&self) {
-        let now = Instant::now();
-        if !MODELLED
-            && self
-                .last_turn
-                .get()
-                .is_some_and(|last| now - last < Self::SHORT_TURN)
+        match self
+            .last_turn
+            .get()
+            .is_some_and(|last| lasts_until(last + Self::SHORT_TURN))
         {
-            self.collided();
-            self.last_turn.set(Some(Instant::now()));
-        } else {
-            self.succeeded();
-            self.last_turn.set(Some(now));
+            true => self.collided(),
+            false => self.succeeded(),
         }
+        self.last_turn.set(Some(Instant::now()));
+    }
+
+    /// For a lock that a worker takes for each job.
+    #[inline]
+    pub(crate) fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> {
+        // After so many attempts the worker queues for the lock, whose holder may have lost its core.
+        const ATTEMPTS: u32 = if MODELLED { 0 } else { 7 };
+        for attempt in 0..ATTEMPTS {
+            if let Some(guard) = mutex.try_lock() {
+                if attempt == 0 {
+                    self.succeeded();
+                }
+                return guard;
+            }
+            self.collided();
+        }
+        mutex.lock()
     }
 
     #[cold]
-    pub(crate) fn collided(&self) {
+    fn collided(&self) {
         let pauses = (self.pauses.get() * 4).clamp(Self::MIN_PAUSES, Self::MAX_PAUSES);
         self.pauses.set(pauses);
         pause(pauses);

@@ -60,6 +60,30 @@ pub struct Stats {
     pub queue_wait: Duration,
 }
 
+impl Stats {
+    /// Adds the figures of a group. `largest` does not add up.
+    pub(crate) fn add(&mut self, group: &Self) {
+        macro_rules! add {
+            ($($field:ident),+) => { $(self.$field = self.$field.saturating_add(group.$field);)+ };
+        }
+        add!(
+            threads, active, idle, queued, submitted, completed, cancelled, timed_out, rejected
+        );
+        add!(
+            panicked,
+            parks,
+            steals,
+            rescues,
+            barriers,
+            spares,
+            spares_refused,
+            busy_time,
+            queue_wait
+        );
+        self.largest = self.largest.max(group.largest);
+    }
+}
+
 /// How far a pool is on its way to termination. It only ever advances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

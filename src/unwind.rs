@@ -4,6 +4,7 @@ use std::any::Any;
 use std::io::{self, Write};
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
@@ -108,13 +109,19 @@ pub(crate) fn warn(text: std::fmt::Arguments<'_>) {
 /// Where a pool's panics go when no caller receives them.
 #[derive(Default)]
 pub(crate) struct PanicSink {
-    handler: Option<PanicHandler>,
+    handler: Option<Arc<PanicHandler>>,
     count: AtomicU64,
 }
 
 impl PanicSink {
     pub(crate) fn new(handler: Option<PanicHandler>) -> Self {
-        let count = AtomicU64::new(0);
+        let (handler, count) = (handler.map(Arc::new), AtomicU64::new(0));
+        Self { handler, count }
+    }
+
+    /// A sink that keeps a count of its own.
+    pub(crate) fn with_same_handler(&self) -> Self {
+        let (handler, count) = (self.handler.clone(), AtomicU64::new(0));
         Self { handler, count }
     }
 
@@ -139,13 +146,28 @@ impl PanicSink {
     /// Gives a payload to the handler, or prints it. Never unwinds.
     #[cold]
     pub(crate) fn report(&self, payload: Payload) {
-        let unhandled = match &self.handler {
-            Some(handler) => catch(|| handler(payload)).err(),
-            None => Some(payload),
-        };
-        if let Some(payload) = unhandled {
+        if let Err(payload) = self.hand_over(payload) {
             warn(format_args!("unhandled panic: {}", message(&*payload)));
             discard(payload);
+        }
+    }
+
+    /// Like `report`, for a panic that must not go unnoticed.
+    #[cold]
+    pub(crate) fn report_or_abort(&self, payload: Payload) {
+        if let Err(payload) = self.hand_over(payload) {
+            abort(&format!(
+                "unhandled panic in a spawned task: {}",
+                message(&*payload)
+            ));
+        }
+    }
+
+    /// Fails with the payload if there is no handler, and with the handler's own if that panics.
+    fn hand_over(&self, payload: Payload) -> Result<(), Payload> {
+        match &self.handler {
+            Some(handler) => catch(|| handler(payload)),
+            None => Err(payload),
         }
     }
 }

@@ -1,24 +1,26 @@
-//! The regions that `isolate` opens: a wait inside one runs only work from inside it.
+//! Regions: the work that descends from one call, which a wait can be limited to.
 
-use std::{iter, ptr};
+use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::park::Sleepers;
+use crate::sync::{per_process, per_thread};
 
 pub(crate) struct Region<'a> {
     ancestors: Option<Ancestors<'a>>,
     /// 1 for an outermost region.
     depth: usize,
-    /// Used in an outermost region only, for all the regions in it.
-    sleepers: Sleepers,
     kind: Kind,
+    /// The same for all the regions inside an outermost one, and likely to differ from other threads'.
+    pub(crate) tag: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    /// It binds every worker that waits inside it.
+    /// Every wait inside the region is limited to it.
     Isolate,
-    /// The call of an external worker, which binds that worker alone.
-    Call,
+    /// Only the wait that the region was opened for is: a loop's, or a wait near the end of the stack.
+    OwnWait,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +28,7 @@ struct Ancestors<'a> {
     parent: &'a Region<'a>,
     /// A skew-binary jump pointer, which finds any ancestor in a logarithmic number of steps.
     jump: &'a Region<'a>,
-    outermost: &'a Region<'a>,
+    isolating: Option<&'a Region<'a>>,
 }
 
 impl<'a> Region<'a> {
@@ -37,20 +39,20 @@ impl<'a> Region<'a> {
             Ancestors {
                 parent,
                 jump: if doubles { far } else { parent },
-                outermost: parent.outermost(),
+                isolating: parent.isolating(),
             }
         });
         Self {
             ancestors,
             depth: depth(parent) + 1,
-            sleepers: Sleepers::default(),
             kind: Kind::Isolate,
+            tag: parent.map_or_else(thread_tag, |parent| parent.tag),
         }
     }
 
-    pub(crate) fn of_loop(parent: Option<&'a Self>) -> Self {
+    pub(crate) fn for_own_wait(parent: Option<&'a Self>) -> Self {
         Self {
-            kind: Kind::Call,
+            kind: Kind::OwnWait,
             ..Self::inside(parent)
         }
     }
@@ -58,22 +60,14 @@ impl<'a> Region<'a> {
     /// The innermost region of `isolate`, among this one and those around it.
     #[inline]
     pub(crate) fn isolating(&self) -> Option<&Self> {
-        let mut outwards = iter::successors(Some(self), |region| Some(region.ancestors?.parent));
-        outwards.find(|region| region.kind == Kind::Isolate)
+        match self.kind {
+            Kind::Isolate => Some(self),
+            Kind::OwnWait => self.ancestors?.isolating,
+        }
     }
 
     fn jump(&self) -> &Self {
         self.ancestors.map_or(self, |ancestors| ancestors.jump)
-    }
-
-    pub(crate) fn outermost(&self) -> &Self {
-        self.ancestors.map_or(self, |ancestors| ancestors.outermost)
-    }
-
-    /// The waiters that might run a new job of this region.
-    #[inline]
-    pub(crate) fn sleepers(&self) -> &Sleepers {
-        &self.outermost().sleepers
     }
 
     fn encloses(&self, mut inner: &Region<'_>) -> bool {
@@ -83,6 +77,16 @@ impl<'a> Region<'a> {
         }
         ptr::addr_eq(inner, self)
     }
+}
+
+fn thread_tag() -> u8 {
+    per_process! { static NEXT: AtomicU8 = AtomicU8::new(0); }
+    per_thread! { static TAG: Cell<Option<u8>> = Cell::new(None); }
+    let tag = TAG
+        .with(Cell::get)
+        .unwrap_or_else(|| NEXT.fetch_add(1, Relaxed));
+    TAG.with(|kept| kept.set(Some(tag)));
+    tag
 }
 
 /// How many regions lie around code that runs in `region`.

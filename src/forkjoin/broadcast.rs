@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::{fmt, iter, panic};
 
-use super::global;
 use super::spawn::Spawned;
+use super::{global, scope};
 use crate::runtime::{Job, Registry, Worker};
 use crate::sync::Mutex;
 use crate::{trace, unwind};
@@ -57,10 +57,10 @@ impl fmt::Debug for BroadcastContext<'_> {
 /// Runs `op` once on every worker of the current pool, or of the global pool if called outside one, and
 /// returns the results by worker index.
 ///
-/// A worker gets to it when it has run out of local work, or after a long run of it. An elastic pool
+/// A worker gets to it when it has run out of local work. An elastic pool
 /// starts the threads that it lacks. [Spares](crate::ThreadPoolBuilder::max_spare_threads) take no part.
 /// All workers run broadcasts in one order, except that a wait inside [`isolate`](crate::isolate) skips those
-/// from outside it.
+/// that do not come from an `isolate` of their own.
 ///
 /// # Panics
 /// If `op` panics on any worker, the first panic goes on once all have ended.
@@ -75,7 +75,7 @@ where
     OP: Fn(BroadcastContext<'_>) -> R + Sync,
     R: Send,
 {
-    global::with_current_registry(|registry| registry.broadcast(op))
+    global::with_current_registry(|registry| run_in(registry, op))
 }
 
 /// Like [`broadcast`], but does not wait. Panics are handled as in [`spawn`](crate::spawn).
@@ -89,44 +89,44 @@ pub fn spawn_broadcast<OP>(op: OP)
 where
     OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
 {
-    global::with_current_registry(|registry| registry.spawn_broadcast(op));
+    global::with_current_registry(|registry| spawn_in(registry, op));
 }
 
-impl Registry {
-    pub(super) fn broadcast<R: Send>(
-        &self,
-        op: impl Fn(BroadcastContext<'_>) -> R + Sync,
-    ) -> Vec<R> {
-        let results: Vec<Mutex<Option<R>>> =
-            (0..self.num_threads).map(|_| Mutex::default()).collect();
-        let outcome = unwind::catch(|| {
-            self.scope(|scope| {
-                scope.spawn_broadcast(|_, context| {
-                    let (place, result) = (&results[context.index()], op(context));
-                    *place.lock() = Some(result);
-                });
+pub(super) fn run_in<R: Send>(
+    registry: &Registry,
+    op: impl Fn(BroadcastContext<'_>) -> R + Sync,
+) -> Vec<R> {
+    let results: Vec<Mutex<Option<R>>> = (0..registry.num_threads)
+        .map(|_| Mutex::default())
+        .collect();
+    let outcome = unwind::catch(|| {
+        scope::open(registry, |scope| {
+            scope.spawn_broadcast(|_, context| {
+                let (place, result) = (&results[context.index()], op(context));
+                *place.lock() = Some(result);
             });
         });
-        let results = results.iter().filter_map(|place| place.lock().take());
-        if let Err(payload) = outcome {
-            results.for_each(unwind::discard);
-            unwind::discard(op);
-            panic::resume_unwind(payload);
-        }
-        results.collect()
+    });
+    let results = results.iter().filter_map(|place| place.lock().take());
+    if let Err(payload) = outcome {
+        results.for_each(unwind::discard);
+        unwind::discard(op);
+        panic::resume_unwind(payload);
     }
+    results.collect()
+}
 
-    pub(super) fn spawn_broadcast<F: Fn(BroadcastContext<'_>) + Send + Sync + 'static>(
-        &self,
-        op: F,
-    ) {
-        let _pass = Worker::with_current_in(self, |worker| worker.is_none().then(|| self.enter()));
-        let span = trace::carry();
-        let op = Arc::new(move || span.in_scope(|| BroadcastContext::with(&op)));
-        let shares =
-            iter::repeat_n(op, self.num_threads).map(|op| Job::owned(Spawned(move || op())));
-        // SAFETY: there is no context to keep.
-        unsafe { self.post_to_all(shares, None) };
-        self.lifecycle.work_if_unstaffed();
-    }
+pub(super) fn spawn_in<F: Fn(BroadcastContext<'_>) + Send + Sync + 'static>(
+    registry: &Registry,
+    op: F,
+) {
+    let _pass = Worker::with_current_in(registry, |worker| {
+        worker.is_none().then(|| registry.enter())
+    });
+    let span = trace::carry();
+    let op = Arc::new(move || span.in_scope(|| BroadcastContext::with(&op)));
+    let shares =
+        iter::repeat_n(op, registry.num_threads).map(|op| Job::owned(Spawned(move || op())));
+    // SAFETY: there is no region to keep.
+    unsafe { registry.post_to_all(shares, None) };
 }

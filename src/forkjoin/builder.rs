@@ -155,6 +155,9 @@ impl<S> ThreadPoolBuilder<S> {
     ///   `invoke_all`, `invoke_any` or [`Completions`](crate::Completions) without a time-out;
     /// - waits for another pool inside [`isolate`](crate::isolate).
     ///
+    /// One more comes when no worker is running, some worker is blocked or waits for another pool, and a job is queued
+    /// that no waiter may run, such as a submitted task.
+    ///
     /// Such a worker does not run just any task itself. So while no spare can be had, as at the cap or with a
     /// [`spawn_handler`](Self::spawn_handler), a pool whose workers all wait like this for work that is queued
     /// in it deadlocks.
@@ -195,12 +198,17 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// Sets each thread's stack size, in bytes. Without this, threads get the standard library's default.
+    /// Sets each thread's nominal stack size, in bytes. The default is the standard library's, usually 2 MiB.
     ///
-    /// A task that a waiting worker picks up starts with at least half a stack, on a fresh segment if need be.
-    /// That holds on 64-bit Linux, Android and macOS, and on x86-64 Windows. Elsewhere, and on a stack that
-    /// the program has switched to itself, it starts where the waiter is. Plain recursion, through
-    /// [`join`](crate::join) too, gets no new segment.
+    /// A worker that waits runs other jobs on top of the wait. So its real stack is larger: eight times the
+    /// nominal size up to 2 MiB, and beyond that the nominal size plus the larger of itself and 14 MiB. That
+    /// costs only address space. On 32 bits, under `RLIMIT_AS`, or if no thread that large can be created, the
+    /// extra is 1 MiB at most.
+    ///
+    /// Once less than the nominal size is left of a fully enlarged stack, a wait or a yield starts only the jobs
+    /// that it waits for, and broadcasts. So a backlog of jobs that wait cannot overflow the stack. If the jobs all
+    /// wait for one another, they may hang at that depth, where rayon would have overflowed. The threads of a
+    /// [`spawn_handler`](Self::spawn_handler) have no such limit. Endless recursion overflows, as anywhere.
     pub fn stack_size(mut self, stack_size: usize) -> Self {
         self.options.stack_size = Some(stack_size);
         self
@@ -216,20 +224,16 @@ impl<S> ThreadPoolBuilder<S> {
     }
 
     /// Lets a thread from outside run its own [`join`](crate::join), [`install`](ThreadPool::install) and
-    /// [`scope`](crate::scope), as it does its [loops](crate::parallel). It starts at once instead of waiting
-    /// for a worker to wake, which makes short calls several times faster. A worker of another pool still
-    /// hands its call over.
+    /// [`scope`](crate::scope). It starts at once instead of waiting for a worker to wake, which makes short calls
+    /// several times faster. A worker of another pool still hands its call over.
     ///
     /// The default is off, unless `FORKPOOL_CALLER_JOINS=1`, since code may count on running on a pool thread.
-    /// The caller keeps its own stack, name and thread-locals, and no start handler or broadcast runs on it.
+    /// The caller keeps its own stack, name and thread-locals, and no start handler runs on it.
     ///
-    /// Until the call returns, the caller is a worker that runs only work which descends from the call, as in
-    /// [`isolate`](crate::isolate). Only where no thread can be started does it run other tasks too.
-    ///
-    /// It borrows the [index](crate::current_thread_index) of an idle worker, which sleeps on meanwhile. If
-    /// none is asleep, as in a pool that has just been built, it has no index, and is one thread more than the
-    /// pool's size. It gives the index back if, in a `join`, a scope or another wait, work that it may not run
-    /// needs a worker. So neither unwrap the index, nor keep it across such a call.
+    /// The caller takes an idle worker's place for the whole call, with that worker's
+    /// [index](crate::current_thread_index). While it waits it runs any job and broadcast, as that worker would, unless
+    /// it uses [`isolate`](crate::isolate). It hands the call over as usual if no worker is idle, or if its whole stack
+    /// is clearly less than the pool's [nominal size](Self::stack_size).
     ///
     /// ```
     /// let pool = forkpool::ThreadPool::builder().caller_joins(true).build()?;
@@ -243,7 +247,8 @@ impl<S> ThreadPoolBuilder<S> {
     }
 
     /// Receives the panics that have no caller to go to: those of spawned tasks, of submitted tasks whose
-    /// handle is not read, and of the start and exit handlers. Without it they are printed.
+    /// handle is not read, and of the start and exit handlers. Without it, or if it panics itself, a
+    /// [spawned](crate::spawn) task's panic aborts the process, and the others are printed.
     pub fn panic_handler<H>(mut self, panic_handler: H) -> Self
     where
         H: Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
@@ -273,7 +278,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// Runs on the worker before each spawned or submitted task, but not before the joins, scoped tasks and
     /// `install`ed closures that are parts of some task. The task runs even if the hook panics.
     ///
-    /// A worker that waits inside a task may run others meanwhile, so pairs of calls can nest on one thread.
+    /// A worker that waits inside a task may run spawned ones meanwhile, so pairs of calls can nest on one thread.
     /// [`after_task`](Self::after_task) has an example.
     pub fn before_task(mut self, hook: impl Fn(&TaskInfo) + Send + Sync + 'static) -> Self {
         self.options.monitor.before = Some(Arc::new(hook));

@@ -10,13 +10,13 @@ use super::spawner::SpawnHandler;
 use crate::clock::Deadline;
 use crate::lifecycle::{Config, Drain, Growth, Limits, MAX_THREADS, ThreadHook};
 use crate::monitor::{Monitor, MonitorOptions};
-use crate::runtime::{Publishing, Registry, Settings, SpawnOrder, Worker};
+use crate::runtime::{Member, Publishing, Registry, Settings, SpawnOrder, Worker};
 use crate::stats::RunState;
 use crate::unwind::{self, PanicHandler, PanicSink};
 
 const DEFAULT_SPARES: usize = 256;
-/// For the spares of a pool that is not elastic.
-const SPARE_KEEP_ALIVE: Duration = Duration::from_secs(1);
+/// For the spares of a pool that is not elastic, and for the threads of groups.
+pub(super) const SHORT_KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// How long a failed build waits for its threads. Only a start or exit handler can take longer.
 const CLEAN_UP_TIME: Duration = Duration::from_secs(1);
 
@@ -97,7 +97,7 @@ impl BuilderConfig {
         }
         // The namer's panic goes to the caller, once the threads that did start have been ended.
         let outcome = unwind::catch(|| {
-            registry.start_threads(usize::from(adopts_caller), namer, handler)?;
+            start_threads(&registry, usize::from(adopts_caller), namer, handler)?;
             check_caller(ErrorKind::AdoptedMeanwhile)?;
             accept(&registry)
         });
@@ -184,7 +184,7 @@ impl BuilderConfig {
         let limits = Limits {
             keep: if self.keep_alive.is_some() { 0 } else { slots },
             max: slots,
-            keep_alive: self.keep_alive.unwrap_or(SPARE_KEEP_ALIVE),
+            keep_alive: self.keep_alive.unwrap_or(SHORT_KEEP_ALIVE),
         };
         let settings = Settings {
             publishing,
@@ -207,40 +207,40 @@ fn within_limit(setting: &'static str, value: usize) -> Result<usize, ThreadPool
     }
 }
 
-impl Registry {
-    /// Starts the threads that the pool keeps, for the slots from `first` on, and asks for all names.
-    fn start_threads(
-        &self,
-        first: usize,
-        mut namer: Namer,
-        mut handler: Option<SpawnHandler<'_>>,
-    ) -> Result<(), ErrorKind> {
-        let lifecycle = &self.lifecycle;
-        // All are reserved first, or a start handler that forks would fill a slot on demand.
-        let mut locked = lifecycle.lock();
-        let kept = first..locked.state().limits().keep;
-        let reservations: Vec<_> = kept.clone().map(|slot| locked.reserve_slot(slot)).collect();
-        drop(locked);
+/// Starts the threads that the pool keeps, for the slots from `first` on, and asks for all names.
+fn start_threads(
+    registry: &Registry,
+    first: usize,
+    mut namer: Namer,
+    mut handler: Option<SpawnHandler<'_>>,
+) -> Result<(), ErrorKind> {
+    let lifecycle = &registry.lifecycle;
+    // All are reserved first, or a start handler that forks would fill a slot on demand.
+    let mut locked = lifecycle.lock();
+    let kept = first..locked.state().limits().keep;
+    let reservations: Vec<_> = kept.clone().map(|slot| locked.reserve_slot(slot)).collect();
+    drop(locked);
 
-        let mut reservations = reservations.into_iter();
-        let started = unwind::catch(|| {
-            for slot in kept {
-                namer.ask_below(slot + 1)?;
-                let reservation = reservations.next().expect("each slot was reserved");
-                match &mut handler {
-                    Some(handler) => lifecycle.launch_with(reservation, None, handler),
-                    None => lifecycle.launch(reservation, None),
-                }
-                .map_err(|error| ErrorKind::NoThread(error.cause))?;
+    let mut reservations = reservations.into_iter();
+    let started = unwind::catch(|| {
+        for slot in kept {
+            namer.ask_below(slot + 1)?;
+            let reservation = reservations.next().expect("each slot was reserved");
+            match &mut handler {
+                Some(handler) => lifecycle.launch_with(reservation, None, |worker| {
+                    handler(worker.with_enlarged_stack())
+                }),
+                None => lifecycle.launch(reservation, None),
             }
-            // A pool that consists of its builder has asked for no thread.
-            if first < self.num_threads {
-                lifecycle.inherit_from_builder();
-            }
-            namer.ask_below(self.num_threads)
-        });
-        reservations.for_each(|reservation| lifecycle.dismiss(reservation));
-        unwind::discard(namer);
-        started.unwrap_or_else(|payload| panic::resume_unwind(payload))
-    }
+            .map_err(|error| ErrorKind::NoThread(error.cause))?;
+        }
+        // A pool that consists of its builder has asked for no thread.
+        if first < registry.num_threads {
+            lifecycle.inherit_from_builder();
+        }
+        namer.ask_below(registry.num_threads)
+    });
+    reservations.for_each(|reservation| lifecycle.dismiss(reservation));
+    unwind::discard(namer);
+    started.unwrap_or_else(|payload| panic::resume_unwind(payload))
 }

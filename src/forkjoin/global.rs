@@ -81,7 +81,7 @@ fn build_by_default() -> &'static Registry {
     let candidate = options.into_registry(true).expect("the defaults are valid");
     // Published first, so that the losers of a race have started no threads.
     if publish(&candidate).is_ok() {
-        candidate.start_what_threads_it_can();
+        start_what_threads_it_can(&candidate);
     }
     registry()
 }
@@ -99,18 +99,16 @@ fn adopt_caller(defaults: &BuilderConfig) -> Result<(), ThreadPoolBuildError> {
     build(options, None)
 }
 
-impl Registry {
-    fn start_what_threads_it_can(&self) {
-        let lifecycle = &self.lifecycle;
-        let reserve = || lifecycle.lock().reserve();
-        if std::iter::from_fn(reserve).any(|reserved| lifecycle.launch(reserved, None).is_err()) {
-            // Or every fork would try again. With no thread at all, callers work in the one slot.
-            let mut locked = lifecycle.lock();
-            locked.resize(locked.state().threads().max(1));
-        }
-        lifecycle.inherit_from_builder();
-        lifecycle.work_if_unstaffed();
+fn start_what_threads_it_can(registry: &Registry) {
+    let lifecycle = &registry.lifecycle;
+    let reserve = || lifecycle.lock().reserve();
+    if std::iter::from_fn(reserve).any(|reserved| lifecycle.launch(reserved, None).is_err()) {
+        // Or every fork would try again. With no thread at all, callers work in the one slot.
+        let mut locked = lifecycle.lock();
+        locked.resize(locked.state().threads().max(1));
     }
+    lifecycle.inherit_from_builder();
+    lifecycle.work_if_unstaffed();
 }
 
 /// Runs `f` with the pool of this thread's worker, or else with the global pool.
@@ -140,12 +138,10 @@ pub fn current_num_threads() -> usize {
 /// This thread's index in its fork-join pool, or `None` if it is not a worker of one.
 ///
 /// No two live threads of a pool share an index. It is below [`current_num_threads`], except on
-/// [spare threads](crate::ThreadPoolBuilder::max_spare_threads). They come from
-/// [`blocking`](crate::blocking), from [`TaskHandle::join`](crate::TaskHandle::join) on a worker, and from
-/// an [isolated](crate::isolate) wait for another pool.
+/// [spare threads](crate::ThreadPoolBuilder::max_spare_threads), which a program that uses only rayon's calls never has.
 ///
-/// A caller from outside that works in a [loop](crate::parallel), or under
-/// [`caller_joins`](crate::ThreadPoolBuilder::caller_joins), has an idle worker's index, or else none.
+/// A caller from outside has no index in the items of its [loop](crate::parallel). Under
+/// [`caller_joins`](crate::ThreadPoolBuilder::caller_joins) it has that of the worker whose place it takes.
 ///
 /// ```
 /// assert_eq!(forkpool::current_thread_index(), None);
@@ -154,7 +150,7 @@ pub fn current_num_threads() -> usize {
 /// ```
 #[inline]
 pub fn current_thread_index() -> Option<usize> {
-    Worker::with_current(|worker| worker?.public_index())
+    Worker::with_current(|worker| worker.map(Worker::index))
 }
 
 /// The [statistics](crate::Executor::stats) of the current fork-join pool or group, or of the global pool if
@@ -172,7 +168,9 @@ pub fn current_thread_index() -> Option<usize> {
 pub fn stats() -> Stats {
     Worker::with_current(|worker| {
         let registry = worker.map(|worker| &*worker.registry).or(existing().ok());
-        registry.map(Registry::stats).unwrap_or_default()
+        registry
+            .map(|registry| registry.groups.stats())
+            .unwrap_or_default()
     })
 }
 

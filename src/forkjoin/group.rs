@@ -30,27 +30,29 @@ use crate::task::{Executor, Rejected, Task};
 ///
 /// # Sharing
 ///
-/// A group with work always has a worker, so a call to an idle group starts at once, however busy the others
-/// are. The rest of the pool's [parallelism](ThreadPool::parallelism) goes by priority, and equals share it
-/// evenly. A group that is alone gets all of it.
+/// Each group has a share: how many of its workers may start a job. The most urgent groups that have work divide the
+/// pool's [parallelism](ThreadPool::parallelism) evenly, and what they leave goes to the next. A group with work always
+/// has at least one worker, on top of the pool's size if need be. So a call to an idle group starts at once.
 ///
-/// Nothing is interrupted. Workers beyond their group's share pause at their next `join` or task, and until
-/// then more threads run than the pool's size. A worker that blocks counts as running, unless it does so in
-/// [`blocking`](crate::blocking).
+/// No worker is ever stopped inside a job, where it may hold a lock. A worker beyond the share stops between jobs, or
+/// between the batches of a [loop](crate::parallel), and broadcasts ignore the share. A worker that blocks counts as
+/// running, unless it does so in [`blocking`](crate::blocking).
 ///
-/// A paused worker may hold a lock that another group wants. So even without room it gets a turn
-/// after 8 ms, or after up to a second if its group is slow to step back. A program that finishes on
-/// separate pools finishes on groups, but urgent work should not wait for a lock that is held across a fork.
+/// While a more urgent group has work, every worker yields its core at its forks and between batches. That is all
+/// that a long `join` tree does to step back. Under a CPU quota a yield frees nothing, so there bound such a group
+/// with [`max_workers`](crate::GroupBuilder::max_workers).
 ///
-/// A turn lasts until the worker next forks or ends a task. So a group whose tasks run for a second or more
-/// without a fork exceeds its share much of the time: bound it with
-/// [`max_workers`](crate::GroupBuilder::max_workers).
+/// Each time that a group has started no job for about 50 ms while one waits, one more worker may start one job, up
+/// to the group's size. So a program that finishes on separate pools finishes on groups.
 ///
 /// # Threads
 ///
-/// A group has threads of its own, which start when it first needs them. They get the pool's names, stack
-/// size, handlers, hooks and keep-alive. To the code inside it, a group is a pool:
-/// [`current_num_threads`](crate::current_num_threads) is the group's size,
+/// A group has threads of its own, which start when its share allows, and retire after a second without work, or after
+/// the pool's keep-alive if that is shorter. So set up thread-locals in the pool's
+/// [`start_handler`](crate::ThreadPoolBuilder::start_handler). The threads get the pool's names, stack size, handlers
+/// and hooks.
+///
+/// To the code inside it, a group is a pool: [`current_num_threads`](crate::current_num_threads) is the group's size,
 /// [`current_thread_index`](crate::current_thread_index) counts from 0, and
 /// [`broadcast`](crate::broadcast) reaches the group's workers. Workers of different groups can have the same
 /// index, so give each group its own array of per-thread state. All of a group's work runs on its
@@ -62,7 +64,7 @@ use crate::task::{Executor, Rejected, Task};
 /// `shutdown_now`, `await_termination` and `await_idle` cover its groups, and their tasks can call one another
 /// until none is left. Only then do they terminate, so none of those tasks should wait for that. Code on a
 /// thread that the pool has [adopted](crate::ThreadPoolBuilder::use_current_thread) does not hold the groups open.
-/// The pool's `stats` count only the work that was given to the pool itself.
+/// The pool's `stats` cover its groups, and its totals include those that are gone.
 ///
 /// Clones are the same group. Dropping the last does not block: what was spawned still runs, and then the
 /// threads end. Dropping the `ThreadPool` leaves its groups working.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::config::spare_name;
+use super::config::{SHORT_KEEP_ALIVE, spare_name};
 use super::group::Group;
 use super::pool::ThreadPool;
 use crate::lifecycle::Limits;
-use crate::runtime::{GroupConfig, Priority, Settings};
+use crate::runtime::{Priority, Registry, Settings};
 use crate::settings_error::{SettingsError, check_size};
 use crate::task::Places;
 
@@ -82,17 +82,18 @@ impl GroupBuilder<'_> {
     /// If `max_workers` is not from 1 to 32,767, or `max_queued` is 0. Or if the pool is shut down, was
     /// inherited through `fork()`, or has a [`spawn_handler`](crate::ThreadPoolBuilder::spawn_handler).
     pub fn build(self) -> Result<Group, SettingsError> {
-        let group = self.pool.registry.add_group(self.config()?);
-        if let (Some(group), Some(capacity)) = (&group, self.max_queued) {
-            (group.queue_bound).get_or_init(|| Box::new(Places::new(capacity)));
+        let group = ThreadPool::owning(self.registry()?);
+        if let Some(capacity) = self.max_queued {
+            (group.registry.queue_bound).get_or_init(|| Box::new(Places::new(capacity)));
         }
-        Ok(Group {
-            workers: Arc::new(ThreadPool::owning(group.ok_or(SettingsError::ShutDown)?)),
-            priority: self.priority,
-        })
+        if !(self.pool.registry.groups).add(&group.registry, self.priority) {
+            return Err(SettingsError::ShutDown);
+        }
+        let (workers, priority) = (Arc::new(group), self.priority);
+        Ok(Group { workers, priority })
     }
 
-    fn config(&self) -> Result<GroupConfig, SettingsError> {
+    fn registry(&self) -> Result<Arc<Registry>, SettingsError> {
         let pool = &self.pool.registry;
         let max_workers = self.max_workers.unwrap_or(pool.num_threads);
         check_size("max_workers", max_workers)?;
@@ -113,20 +114,16 @@ impl GroupBuilder<'_> {
             true => regular_name(index),
             false => Some(spare_name(index)),
         });
-        let limits = pool.lifecycle.lock().state().limits();
-        Ok(GroupConfig {
-            config,
-            limits: Limits {
-                keep: limits.keep.min(slots),
-                max: slots,
-                ..limits
-            },
-            settings: Settings {
-                // Any number of callers could come, and none could be held to the group's share.
-                caller_joins: false,
-                ..pool.settings
-            },
-            priority: self.priority,
-        })
+        let limits = Limits {
+            keep: 0,
+            max: slots,
+            keep_alive: SHORT_KEEP_ALIVE.min(pool.lifecycle.lock().state().limits().keep_alive),
+        };
+        let settings = Settings {
+            // A guest would run the group's work on a thread that is not the group's.
+            caller_joins: false,
+            ..pool.settings
+        };
+        Ok(Registry::new(config, limits, settings))
     }
 }

@@ -24,7 +24,7 @@ pub(crate) fn lacks_stack() -> bool {
 /// Runs a whole loop on a worker of the global pool.
 #[cold]
 pub(crate) fn hand_over<R: Send>(whole_loop: impl FnOnce() -> R + Send) -> R {
-    global::registry().install(whole_loop)
+    global::registry().hand_over(whole_loop)
 }
 
 /// Lets the threads of more urgent groups have the core.
@@ -36,7 +36,9 @@ pub(crate) fn yield_to_urgent_groups() {
 /// Whether this thread's group runs more workers than its share.
 #[inline]
 pub(crate) fn is_beyond_share() -> bool {
-    Worker::with_current(|worker| worker.is_some_and(Worker::is_beyond_share))
+    Worker::with_current(|worker| {
+        worker.is_some_and(|worker| worker.registry.lifecycle.is_beyond_share())
+    })
 }
 
 /// Waits for a loop's helpers, inside [`LoopPool::enter`]. Runs nothing unrelated meanwhile.
@@ -76,7 +78,7 @@ impl LoopPool<'_> {
         };
         Worker::with_current(|worker| match worker {
             Some(worker) => {
-                let region = Region::of_loop(outer.region);
+                let region = Region::for_own_wait(outer.region);
                 let region = Some(&region);
                 let context = Context { region, ..outer };
                 runtime::enter(&context, || {
@@ -85,8 +87,11 @@ impl LoopPool<'_> {
             }
             None => {
                 let registry = global::registry();
-                let pool = outer.pool.or(registry.root_context().pool);
-                let result = run(registry, &Context { pool, ..outer }, HelperQueue::Injector);
+                let result = run(
+                    registry,
+                    &registry.context_for(&outer),
+                    HelperQueue::Injector,
+                );
                 // Other callers may have counted on a thread that failed to start for a helper.
                 registry.lifecycle.work_if_unstaffed();
                 result
@@ -104,7 +109,7 @@ impl LoopPool<'_> {
 
     /// Whether a further helper would be of any use now.
     pub(crate) fn takes_helpers(&self) -> bool {
-        !self.registry.is_share_full()
+        !self.registry.lifecycle.is_share_full()
             && (self.queue == HelperQueue::Region || Injected::has_room())
     }
 

@@ -2,16 +2,23 @@
 
 #![allow(unsafe_code)]
 
-use crate::context::{Context, ContextRef};
+use crate::context::{Context, ContextRef, Region};
 use crate::job::forks::END;
 use crate::job::frame::{Frame, Header, Queue};
-use crate::runtime::{Borrow, Caller, Fork, Mark, Origin, Pass, Registry, Wait, Worker};
+use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Registry, Wait, Worker};
+use crate::sys::stack;
 use crate::{trace, unwind};
 
-/// Identifies a wait for another pool, if a task or a region makes it. Other pools may depend on those.
-pub(super) fn caller() -> Option<Caller> {
-    Context::with_current(|context| context.pool.is_some() || context.region.is_some())
-        .then(Caller::new)
+/// Whether a task or a region runs in `context`. Other pools may depend on such a caller.
+#[inline]
+pub(super) fn is_inside_work(context: &Context<'_>) -> bool {
+    context.pool.is_some() || context.region.is_some()
+}
+
+/// Near the end of a worker's stack, a region for the jobs of one wait, which then starts no others.
+#[inline]
+pub(super) fn region_if_stack_is_short<'a>(outer: &Context<'a>) -> Option<Box<Region<'a>>> {
+    stack::is_short().then(|| Box::new(Region::for_own_wait(outer.region)))
 }
 
 impl Registry {
@@ -19,56 +26,101 @@ impl Registry {
     pub(super) fn install<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
         Worker::with_current(|worker| match worker {
             Some(worker) if worker.is_in(self) => op(),
-            None if self.settings.caller_joins => self.run_as_external(op),
-            _ => self.install_from_outside(worker, op),
+            None if self.settings.caller_joins => self.run_as_guest(op),
+            _ => self.hand_over(op),
         })
     }
 
+    /// Runs `op` on this thread, in an idle worker's place. With none idle, or too little stack, it hands `op` over.
     #[inline(never)]
-    fn install_from_outside<R: Send>(
-        &self,
-        worker: Option<&Worker>,
-        op: impl FnOnce() -> R + Send,
-    ) -> R {
-        let span = trace::carry();
-        if let Some(own) = worker.and_then(|worker| worker.set_aside_in(self)) {
-            return own.as_current(op);
+    fn run_as_guest<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
+        let (mut op, mut outcome) = (Some(op), None);
+        self.try_as_guest(&mut || outcome = op.take().map(unwind::catch));
+        match op {
+            Some(op) => self.hand_over(op),
+            None => unwind::resume(outcome.expect("the guest has run the call")),
         }
-        let pass = self.enter();
-        let frame = Frame::new(|_| span.in_scope(op), END);
+    }
+
+    /// `call` must not unwind.
+    fn try_as_guest(&self, call: &mut dyn FnMut()) {
+        // A thread that was given the nominal size has a little less.
+        if stack::size() >= self.nominal_stack / 4 * 3 {
+            let (_pass, borrow) = (self.enter(), Borrow::new());
+            let context = self.context_for(borrow.context());
+            unwind::abort_on_unwind(|| {
+                self.lifecycle
+                    .run_as_guest(|_| runtime::enter(&context, call))
+            });
+        }
+    }
+
+    /// Has a worker run `op`. The caller must be no current worker of this pool.
+    #[inline(never)]
+    pub(super) fn hand_over<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
+        let span = trace::carry();
+        let (mut op, mut result) = (Some(op), None);
+        // The closure stays here until it runs, so that a refusal drops it.
+        let frame = Frame::new(|_| result = op.take().map(|op| span.in_scope(op)), END);
         // SAFETY: the frame is new, and its outcome is taken once it has run.
         unwind::resume(unsafe {
-            self.run_frame(frame.header(), Mark::now(worker), pass);
+            self.run_frame(frame.header());
             frame.take_outcome()
-        })
+        });
+        result.expect("a worker has run the call")
     }
 
-    /// Returns when a worker has run the frame.
+    /// Returns when a worker has run the frame. Unwinds only before that.
     ///
     /// # Safety
     /// `header` must be that of a live frame, which has not been made a job before.
-    unsafe fn run_frame(&self, header: *const Header, mark: Mark, pass: Pass<'_>) {
-        let caller = caller();
-        let run = || {
-            let borrow = Borrow::new();
-            let fork = Fork {
-                header,
-                context: ContextRef::to(borrow.context()),
-                origin: Origin::OUTSIDE,
-            };
-            // SAFETY: this waits for the job's latch, inside the context, and does not unwind.
-            unsafe {
-                self.inject_call(
-                    caller,
-                    borrow.context().region,
-                    fork.into_job(Queue::Injector),
-                );
-                self.lifecycle.work_if_unstaffed();
-                drop(pass);
-                let (pool, latch) = (self, (*header).latch());
-                Wait::Jobs { pool, latch, mark }.run();
+    #[inline(always)]
+    unsafe fn run_frame(&self, header: *const Header) {
+        let borrow = Borrow::new();
+        let own_region = region_if_stack_is_short(borrow.context());
+        let mut context = self.context_for(borrow.context());
+        context.region = own_region.as_deref().or(context.region);
+        // SAFETY: this waits for the frame's latch while the context lasts, and the wait does not unwind.
+        unsafe {
+            self.queue_frame(header, &context);
+            let (latch, limit) = ((*header).latch(), Limit::to(own_region.as_deref()));
+            Wait::Jobs {
+                pool: self,
+                latch,
+                limit,
             }
+            .run();
+        }
+    }
+
+    /// Unwinds only if the pool refuses the frame.
+    ///
+    /// # Safety
+    /// As for [`Fork::into_job`].
+    #[inline(never)]
+    unsafe fn queue_frame(&self, header: *const Header, context: &Context<'_>) {
+        let (region, context, origin) = (context.region, ContextRef::to(context), Origin::OUTSIDE);
+        // SAFETY: the caller's promise.
+        let job = || unsafe {
+            Fork {
+                header,
+                context,
+                origin,
+            }
+            .into_job(Queue::Injector)
         };
-        self.with_callers_context(|| unwind::abort_on_unwind(run));
+        Worker::with_current(|worker| {
+            if let Some(own) = worker.and_then(|worker| worker.set_aside_in(self)) {
+                return unwind::abort_on_unwind(|| own.as_current(|| own.run(job())));
+            }
+            let _pass = self.enter();
+            let caller = Context::with_current(is_inside_work).then(|| Caller::at(header));
+            unwind::abort_on_unwind(|| {
+                worker.inspect(|worker| worker.flush());
+                // SAFETY: the region lasts as long as the context.
+                unsafe { self.inject_call(caller, region, job()) };
+                self.lifecycle.work_if_unstaffed();
+            });
+        });
     }
 }

@@ -17,12 +17,10 @@ use crate::runtime;
 /// threads serve what that work needs from the worker's own pool, as with [`blocking`](crate::blocking).
 ///
 /// # Deadlocks
-/// A broadcast needs every worker, and one from outside `f` reaches a worker only once it has left `f`. So a
-/// wait inside `f` never ends if it depends on such a broadcast:
-///
-/// - Two isolated broadcasts at once on one pool wait for each other.
-/// - So do `f` and a submitted task that broadcasts, if `f` joins that task's handle. The same goes for a
-///   submitted task whose worker picks up an unrelated task that broadcasts, while it waits.
+/// A broadcast needs every worker, and a broadcast from outside any `isolate` reaches a worker only once that has left
+/// `f`. So a wait inside `f` never ends if it depends on such a broadcast, as when `f` joins the handle of a task that
+/// broadcasts. Two isolated broadcasts at once do not wait for each other: a worker runs the earlier one first, even
+/// inside the other's `isolate`.
 ///
 /// The waits that need a spare also stall for as long as [none can be had](crate::ThreadPoolBuilder::max_spare_threads).
 ///

@@ -2,13 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use std::ops::ControlFlow;
 use std::panic;
 
 use super::global;
 use crate::job::forks::{self, Forks, Path};
 use crate::job::frame::{FnContext, Frame, Header, Start};
-use crate::runtime::{Half, Worker};
+use crate::runtime::{self, Half, Worker};
 use crate::unwind::{self, Payload, resume};
 use crate::{process, trace};
 
@@ -41,6 +40,21 @@ use crate::{process, trace};
 /// }
 /// assert_eq!(sum(&vec![2; 10_000]), 20_000);
 /// ```
+///
+/// Where half of all calls are tiny leaves, test for a leaf in a wrapper that is inlined. A leaf then costs no call:
+///
+/// ```
+/// #[inline(always)]
+/// fn fib(n: u32) -> u64 {
+///     if n < 2 { n.into() } else { fib_in_parallel(n) }
+/// }
+///
+/// fn fib_in_parallel(n: u32) -> u64 {
+///     let (a, b) = forkpool::join(move || fib(n - 1), move || fib(n - 2));
+///     a + b
+/// }
+/// assert_eq!(fib(20), 6765);
+/// ```
 #[inline(always)]
 pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
@@ -69,35 +83,16 @@ where
     RA: Send,
     RB: Send,
 {
-    join_or(a, in_callers_span(b), join_from_outside)
-}
-
-#[inline(always)]
-fn in_callers_span<R>(f: impl FnOnce(FnContext) -> R + Send) -> impl FnOnce(FnContext) -> R + Send {
     let span = trace::carry();
-    move |context| span.in_scope(|| f(context))
-}
-
-/// Joins on a worker, and on any other thread leaves that to `outside`.
-#[inline(always)]
-fn join_or<A, B, RA, RB>(a: A, b: B, outside: impl FnOnce(A, B) -> (RA, RB)) -> (RA, RB)
-where
-    A: FnOnce(FnContext) -> RA,
-    B: FnOnce(FnContext) -> RB + Send,
-    RB: Send,
-{
+    let b = move |context| span.in_scope(|| b(context));
     let forks = Forks::current();
     let frame = Frame::new(b, forks.newest());
     // SAFETY: the frame stays in place, and every way out of this function pops it, once, and then
-    // takes either its closure, if it is `Half::Pending`, or its outcome. `a` pops all that it pushes.
+    // takes either its closure, if it is `Half::Pending`, or its outcome.
     unsafe {
-        let a = match forks.push(frame.header()) {
-            Path::Fast => a,
-            Path::Slow => match share_carrying(frame.header(), a) {
-                ControlFlow::Continue(a) => a,
-                ControlFlow::Break(a) => return outside(a, frame.take_closure()),
-            },
-        };
+        if forks.push(frame.header()) == Path::Slow && !share(frame.header()) {
+            return join_from_outside(a, frame.take_closure());
+        }
         let a = match catch_first(a) {
             Ok(a) => a,
             Err(payload) => finish_after_panic(&frame, payload),
@@ -105,7 +100,7 @@ where
         if forks.pop(frame.header()) == Path::Slow && recover(frame.header()) == Half::Done {
             return unwind::holding(a, || resume(frame.take_outcome()));
         }
-        unwind::holding(a, || frame.take_closure()(FnContext::new(Start::Inline)))
+        unwind::holding(a, || frame.take_closure()(FnContext::new(Start::Home)))
     }
 }
 
@@ -113,24 +108,9 @@ where
 /// direct call it makes that the recursive function, and every result goes through memory.
 #[inline(always)]
 fn catch_first<A: FnOnce(FnContext) -> R, R>(a: A) -> Result<R, Payload> {
-    let call: fn(A) -> R = |a| a(FnContext::new(Start::Inline));
+    let call: fn(A) -> R = |a| a(FnContext::new(Start::Home));
     let call = &call;
     unwind::catch(move || call(a))
-}
-
-/// [`share`], which breaks off on a thread that is no worker. Since `a` goes through the call, the fast path
-/// need not save registers to keep it across.
-///
-/// # Safety
-/// As for `share`.
-#[cold]
-#[inline(never)]
-unsafe fn share_carrying<A>(frame: *const Header, a: A) -> ControlFlow<A, A> {
-    // SAFETY: the caller's promise.
-    match unsafe { share(frame) } {
-        true => ControlFlow::Continue(a),
-        false => ControlFlow::Break(a),
-    }
 }
 
 /// Answers the demand that a new frame met. On a thread that is no worker, pops the frame instead and
@@ -158,21 +138,26 @@ unsafe fn share(frame: *const Header) -> bool {
 #[inline(never)]
 unsafe fn recover(frame: *const Header) -> Half {
     Worker::with_current(|worker| {
-        unwind::abort_on_unwind(|| worker.map(Worker::answer_if_due));
+        if !Forks::current().is_open() {
+            unwind::abort_on_unwind(|| worker.map(Worker::answer));
+        }
         // SAFETY: the frame is on the caller's stack. After `answer`, no rescue of it is under way.
-        if unsafe { forks::is_private(frame) } {
+        let is_private = unsafe { forks::is_private(frame) };
+        if !is_private {
+            Forks::current().count_joined();
+        }
+        // Only `fork()` takes a worker away in mid-join. The second half is the parent's to run.
+        let worker = worker.expect(process::INHERITED);
+        if is_private {
             return Half::Pending;
         }
-        Forks::current().count_joined();
-        // Only `fork()` takes a worker away in mid-join. The child runs no job of this pool again.
-        let worker = worker.expect(process::INHERITED);
-        // SAFETY: it has been published.
-        unwind::abort_on_unwind(|| unsafe { worker.take_back_or_wait(frame) })
+        // SAFETY: the frame has been published.
+        unwind::abort_on_unwind(|| unsafe { runtime::take_back_or_wait(worker, frame) })
     })
 }
 
 /// # Safety
-/// `frame` must be the newest that has not been popped.
+/// `frame` must have been pushed, and not yet popped.
 #[cold]
 #[inline(never)]
 unsafe fn finish_after_panic<B, RB>(frame: &Frame<B, RB>, payload: Payload) -> !
@@ -187,7 +172,7 @@ where
         {
             frame.take_outcome()
         } else {
-            unwind::catch(|| frame.take_closure()(FnContext::new(Start::Inline)))
+            unwind::catch(|| frame.take_closure()(FnContext::new(Start::Home)))
         }
     };
     unwind::discard(outcome);
@@ -207,12 +192,9 @@ where
 
     /// Not generic, or `join` would instantiate itself without end.
     fn join_in_global_pool(a: Erased<'_>, b: Erased<'_>) {
-        let registry = global::registry();
-        let seen = |context| match registry.settings.caller_joins {
-            true => context,
-            false => FnContext::new(Start::Migrated),
-        };
-        registry.install(|| join_context(|context| a(seen(context)), |context| b(seen(context))));
+        // Under `caller_joins` too: rayon's splitter takes this as the sign to cut enough pieces for all workers.
+        let moved = || FnContext::new(Start::Migrated);
+        global::registry().install(|| join(|| a(moved()), || b(moved())));
     }
 
     let (mut a, mut b, mut result_a, mut result_b) = (Some(a), Some(b), None, None);

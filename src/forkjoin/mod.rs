@@ -4,7 +4,7 @@ mod blocking;
 mod broadcast;
 mod builder;
 #[cfg(doctest)]
-mod compile_fail;
+mod compile_fail_tests;
 mod config;
 mod error;
 mod global;

@@ -3,13 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::broadcast::BroadcastContext;
+use super::broadcast::{self, BroadcastContext};
 use super::builder::ThreadPoolBuilder;
-use super::scope::{Scope, ScopeFifo};
+use super::scope::{self, Scope, ScopeFifo};
 use super::yielding::{self, Yield};
 use crate::runtime::{Registry, SpawnOrder, Worker};
 use crate::settings_error::SettingsError;
-use crate::stats::RunState;
 
 /// A work-stealing pool, from [`ThreadPoolBuilder`] or
 /// [`executors::work_stealing`](crate::executors::work_stealing).
@@ -27,8 +26,9 @@ use crate::stats::RunState;
 /// for that pool can deadlock, as can one inside `isolate`.
 ///
 /// # Aborts
-/// Jobs live on their owners' stacks, so the process aborts where going on would be unsound:
+/// The process aborts where going on would lose work unnoticed, or be unsound, since jobs live on their owners' stacks:
 ///
+/// - A [spawned](crate::spawn) task panics, and no [handler](ThreadPoolBuilder::panic_handler) takes the panic.
 /// - A child that was forked inside a task returns to the pool.
 /// - A destructor that other code deferred to crossbeam-epoch panics inside the scheduler.
 /// - Coroutines on one thread end calls such as `isolate` in another order than they nest.
@@ -71,7 +71,7 @@ impl ThreadPool {
     ///
     /// A worker of another pool goes on working for that pool while it waits, as it does in
     /// [`join`](crate::join). With [`caller_joins`](ThreadPoolBuilder::caller_joins), a thread that is no
-    /// worker runs `op` itself.
+    /// worker runs `op` itself if a worker is idle.
     ///
     /// # Panics
     /// If it is called from outside the pool [after shutdown or `fork()`](Self#panics).
@@ -129,7 +129,7 @@ impl ThreadPool {
     where
         OP: FnOnce(&Scope<'scope>) -> R,
     {
-        self.registry.scope(op)
+        scope::open(&self.registry, op)
     }
 
     /// [`in_place_scope_fifo`](crate::in_place_scope_fifo), with its tasks in this pool.
@@ -140,7 +140,7 @@ impl ThreadPool {
     where
         OP: FnOnce(&ScopeFifo<'scope>) -> R,
     {
-        self.registry.scope_fifo(op)
+        scope::open_fifo(&self.registry, op)
     }
 
     /// [`spawn`](crate::spawn), in this pool.
@@ -174,7 +174,7 @@ impl ThreadPool {
         OP: Fn(BroadcastContext<'_>) -> R + Sync,
         R: Send,
     {
-        self.registry.broadcast(op)
+        broadcast::run_in(&self.registry, op)
     }
 
     /// [`spawn_broadcast`](crate::spawn_broadcast), in this pool.
@@ -185,7 +185,7 @@ impl ThreadPool {
     where
         OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
     {
-        self.registry.spawn_broadcast(op);
+        broadcast::spawn_in(&self.registry, op);
     }
 
     /// [`yield_now`](crate::yield_now), or `None` if this thread is not one of this pool's workers.
@@ -207,7 +207,7 @@ impl ThreadPool {
     /// This thread's [index](crate::current_thread_index), if it is one of this pool's workers.
     #[inline]
     pub fn current_thread_index(&self) -> Option<usize> {
-        Worker::with_current_in(&self.registry, |worker| worker?.public_index())
+        Worker::with_current_in(&self.registry, |worker| worker.map(Worker::index))
     }
 
     /// Calls `f` if this thread is one of this pool's workers.
@@ -224,7 +224,7 @@ impl ThreadPool {
     /// A future that is ready once the pool and its groups are terminated, as with
     /// [`ThreadPoolExecutor::terminated`](crate::ThreadPoolExecutor::terminated).
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.registry.terminated()
+        self.registry.groups.terminated()
     }
 
     /// How many workers may run at once, spares aside. The pool shares that with its [groups](Self::group).
@@ -265,14 +265,14 @@ impl ThreadPool {
                 num_threads,
             });
         }
-        self.registry.set_parallelism(parallelism);
+        self.registry.groups.set_parallelism(parallelism);
         Ok(())
     }
 }
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
-        self.registry.shut_down(RunState::ShuttingDown);
+        self.registry.groups.release();
     }
 }
 

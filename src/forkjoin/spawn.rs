@@ -7,12 +7,14 @@ use crate::job::{Class, Work};
 use crate::runtime::{self, Job, Registry, SpawnOrder, Worker};
 use crate::task::Host;
 use crate::trace;
+use crate::unwind::{self, PanicSink};
 
 /// Runs `task` in the current pool, or in the global pool if called outside one, and does not wait.
 ///
 /// A worker runs its own spawned tasks newest first, unless the pool's [`SpawnOrder`] says otherwise.
 /// Others take them oldest first. A panic goes to the pool's
-/// [panic handler](crate::ThreadPoolBuilder::panic_handler), or is printed, and costs no worker.
+/// [panic handler](crate::ThreadPoolBuilder::panic_handler). Without one it aborts the process, as on rayon, since
+/// nobody would learn that the task's work is missing. [`execute`](crate::Executor::execute) prints it instead.
 ///
 /// ```
 /// let (sender, receiver) = std::sync::mpsc::channel();
@@ -52,7 +54,11 @@ impl<F: FnOnce() + Send> Work<Worker> for Spawned<F> {
             return self.discard();
         }
         if registry.root_context().is_current() && !registry.lifecycle.monitor().has_hooks() {
-            registry.lifecycle.panics().contain(self.0);
+            if let Err(payload) = unwind::catch(self.0) {
+                registry.lifecycle.abort_if_inherited();
+                registry.lifecycle.panics().record();
+                registry.lifecycle.panics().report_or_abort(payload);
+            }
         } else {
             let mut task = Some(self.0);
             registry.run_hosted(&mut || task.take().map_or((), |task| task()));
@@ -77,7 +83,7 @@ impl Registry {
     #[inline(never)]
     fn run_hosted(&self, task: &mut dyn FnMut()) {
         runtime::adopt(&self.root_context(), || {
-            Host::of(&self.lifecycle).run_plain(task)
+            Host::of(&self.lifecycle).run_reporting(task, PanicSink::report_or_abort)
         });
     }
 

@@ -52,9 +52,7 @@ impl Registry {
         let task = task.stamped(self.lifecycle.monitor());
         Worker::with_current_in(self, |worker| {
             if let Some(worker) = worker {
-                let count = || worker.slot().counters.submitted.increment();
-                // Not in the deque itself, from which `shutdown_now` could not pick it out.
-                return self.admit(task, count, |job| worker.push_submitted(job));
+                return self.admit(task, Some(worker));
             }
             let _pass = match self.try_enter() {
                 Ok(pass) => pass,
@@ -64,22 +62,17 @@ impl Registry {
             if let Err(cause) = self.lifecycle.ensure_staffed() {
                 return Err(Rejected::no_thread(task, Some(cause)));
             }
-            let count = || _ = self.submitted.fetch_add(1, Relaxed);
-            self.admit(task, count, |job| self.inject_submitted(job))
+            self.admit(task, None)
         })
     }
 
-    /// If there is room, counts the task, and queues its job unless it has been cancelled.
+    /// If there is room, queues the task's job, unless the task has been cancelled.
     #[inline]
-    fn admit(
-        &self,
-        task: Task,
-        count: impl FnOnce(),
-        queue: impl FnOnce(Job),
-    ) -> Result<(), Rejected> {
-        let (home, queue) = (self.lifecycle.weak_source(), |task| {
-            queue(Job::owned(Submitted(task)))
+    fn admit(&self, task: Task, submitter: Option<&Worker>) -> Result<(), Rejected> {
+        let (home, count) = (self.lifecycle.weak_source(), || {
+            _ = self.submitted.fetch_add(1, Relaxed)
         });
+        let queue = |task| self.queue_task(Job::owned(Submitted(task)), submitter);
         // After `shutdown_now` tasks are dropped with their places, so nobody may wait for one.
         if let Some(places) = self
             .places()
@@ -171,31 +164,33 @@ impl Executor for ThreadPool {
     }
 
     fn stats(&self) -> Stats {
-        self.registry.stats()
+        self.registry.groups.stats()
     }
 
     fn run_state(&self) -> RunState {
-        self.registry.run_state()
+        self.registry.groups.run_state()
     }
 
     /// Refuses work from outside. The pool's own tasks may still fork and submit, until none is left. This,
     /// `shutdown_now` and the two waits cover the pool's [groups](crate::Group#shutdown).
     fn shutdown(&self) {
-        self.registry.shut_down_with_groups(RunState::ShuttingDown);
+        self.registry.groups.shut_down(RunState::ShuttingDown);
     }
 
     /// Drops the spawned and submitted tasks that have not started, and so returns none. The halves of a
     /// `join` and scoped tasks still run, since their callers wait for them.
     fn shutdown_now(&self) -> Vec<Task> {
-        self.registry.shut_down_with_groups(RunState::Stopping);
+        self.registry.groups.shut_down(RunState::Stopping);
         Vec::new()
     }
 
     fn await_termination(&self, timeout: Duration) -> bool {
-        self.registry.await_termination(Deadline::after(timeout))
+        self.registry
+            .groups
+            .await_termination(Deadline::after(timeout))
     }
 
     fn await_idle(&self, timeout: Duration) -> bool {
-        self.registry.await_idle(Deadline::after(timeout))
+        self.registry.groups.await_idle(Deadline::after(timeout))
     }
 }

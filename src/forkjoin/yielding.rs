@@ -13,8 +13,8 @@ pub enum Yield {
 
 /// Runs one of the pool's pending jobs, if there is one. Returns `None` outside a pool.
 ///
-/// It respects [`isolate`](crate::isolate). Where many jobs have each yielded to the next, it holds off
-/// further ones until its caller has gone on asking for a while. It does not yield to the operating system.
+/// Unlike a wait, it may start a submitted task. It respects [`isolate`](crate::isolate), and near the
+/// [end of the stack](crate::ThreadPoolBuilder::stack_size) runs only broadcasts. It does not yield to the operating system.
 ///
 /// ```
 /// use forkpool::Yield;

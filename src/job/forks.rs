@@ -10,44 +10,53 @@ use std::{iter, ptr};
 
 use super::frame::{Header, Scratch};
 use crate::process::ForkHook;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicPtr, AtomicUsize};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, compiler_fence, fence};
 use crate::sync::per_thread;
-use crate::sys::barrier;
 
 /// The head of an empty list, and the link of the oldest private frame.
 pub(crate) const END: *mut Header = ptr::without_provenance_mut(1);
 /// The link of a frame that has become a job.
 const PUBLISHED: *mut Header = ptr::null_mut();
 
-/// The flag's two values are masks, so that `pop` tests the flag and the link with one branch.
-const UP: usize = 0;
-const DOWN: usize = usize::MAX;
+/// The flag by which other workers ask for a thread's private forks.
+#[derive(Clone, Copy)]
+pub(crate) enum Demand {
+    /// Nobody has asked, and a rescuer would fence for this thread with the barrier.
+    Down,
+    /// Nobody has asked, but the thread must fence for itself before it believes that.
+    DownIfFenced,
+    /// Somebody has asked, and the owner has not answered yet.
+    Asked,
+    /// The list is empty, and each fork is published at once. A thread that is no worker has this flag for good,
+    /// which spares `join` a check for that.
+    Up,
+}
 
 pub(crate) struct Forks {
     head: AtomicPtr<Header>,
-    /// Up for good on a thread that is not a worker, which spares `join` a check for that.
-    demand: AtomicUsize,
-    /// Frames that were published, and whose `join` has not come back to them. It has one writer at a time.
-    unjoined: AtomicUsize,
+    demand: AtomicU8,
+    /// Frames that were published, and whose `join` has not come back to them. Has one writer at a time.
+    unjoined: AtomicU32,
 }
 
 per_thread! {
     static FORKS: Forks = Forks {
         head: AtomicPtr::new(END),
-        demand: AtomicUsize::new(UP),
-        unjoined: AtomicUsize::new(0),
+        demand: AtomicU8::new(Demand::Up as u8),
+        unjoined: AtomicU32::new(0),
     };
 }
 
-/// A worker that calls `fork()` is no worker in the child, where its flag must be up like any outsider's.
-pub(crate) fn raise_flag_in_forked_children() {
-    extern "C" fn raise_flag() {
-        Forks::current().set_demand(true);
+/// A worker that calls `fork()` is no worker in the child, and its private forks are the parent's to run.
+pub(crate) fn forget_in_forked_children() {
+    extern "C" fn forget() {
+        Forks::current().set_demand(Demand::Up);
+        Forks::current().clear();
     }
-    // SAFETY: it only stores to a thread-local atomic that needs no initialiser.
-    static RAISE_FLAG: ForkHook = unsafe { ForkHook::new(raise_flag) };
-    RAISE_FLAG.register();
+    // SAFETY: the hook only stores to thread-local atomics that need no initialiser.
+    static FORGET: ForkHook = unsafe { ForkHook::new(forget) };
+    FORGET.register();
 }
 
 /// Whether `join` can go on without a look at the pool.
@@ -57,12 +66,10 @@ pub(crate) enum Path {
     Slow,
 }
 
-impl Path {
-    #[inline(always)]
-    fn slow_if_zero(bits: usize) -> Self {
-        if bits == 0 { Self::Slow } else { Self::Fast }
-    }
-}
+/// Marks the branch that calls it as unlikely.
+#[cold]
+#[inline(always)]
+fn unlikely() {}
 
 impl Forks {
     /// This thread's list. It must not be used once the thread has ended.
@@ -83,32 +90,54 @@ impl Forks {
     /// Owner only. `frame` must link to `newest()`, and be popped before it is moved or freed.
     #[inline(always)]
     pub(crate) unsafe fn push(&self, frame: *const Header) -> Path {
-        Path::slow_if_zero(self.set_head(frame.cast_mut()))
+        self.set_head(frame.cast_mut())
     }
 
     /// On the fast path, the frame is the owner's again. On the slow path it may be in use, until the
     /// owner has answered the demand.
     ///
     /// # Safety
-    /// Owner only. `frame` must be the last one pushed and not yet popped.
+    /// Owner only. `frame` must have been pushed, and not yet popped.
     #[inline(always)]
     pub(crate) unsafe fn pop(&self, frame: *const Header) -> Path {
-        // SAFETY: it has not been popped, so it is alive.
-        let link = unsafe { (*frame).link.load(Relaxed) };
-        // Zero if the flag is `UP` or the link is `PUBLISHED`.
-        Path::slow_if_zero(self.set_head(link) & link.addr())
+        // The frame has been published, or a suspended coroutine has left newer frames in the list.
+        if self.newest().cast_const() != frame {
+            unlikely();
+            return Path::Slow;
+        }
+        // SAFETY: the frame has not been popped, so it is alive.
+        self.set_head(unsafe { (*frame).link.load(Relaxed) })
     }
 
-    /// Returns the flag, as read after the store.
+    /// Stores the head, and then reads the flag.
     #[inline(always)]
-    fn set_head(&self, head: *mut Header) -> usize {
-        // Pairs with the load in `drain`, for the frames and their context.
+    fn set_head(&self, head: *mut Header) -> Path {
+        // Pairs with the load in `drain`, for the frames.
         self.head.store(head, Release);
-        barrier::light();
-        self.demand.load(Relaxed)
+        // Pairs with the barrier in `barrier::issue`.
+        compiler_fence(SeqCst);
+        let demand = self.demand.load(Relaxed);
+        if demand == Demand::Down as u8 {
+            return Path::Fast;
+        }
+        unlikely();
+        if demand == Demand::DownIfFenced as u8 {
+            // Pairs with the fence in `barrier::issue`.
+            fence(SeqCst);
+            if self.demand.load(Relaxed) == Demand::DownIfFenced as u8 {
+                return Path::Fast;
+            }
+        }
+        Path::Slow
     }
 
-    /// Owner only. `false` means that no other thread can be publishing.
+    /// Owner only. Whether the list is empty, and nobody else may look at it or at the thread's context.
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.demand.load(Relaxed) == Demand::Up as u8
+    }
+
+    /// For the owner, `false` means that no other thread can be publishing.
     #[inline]
     pub(crate) fn is_linked(&self) -> bool {
         self.newest() != END
@@ -129,7 +158,7 @@ impl Forks {
 
     /// Owner only, while the list is not linked.
     #[inline]
-    pub(crate) fn unjoined(&self) -> usize {
+    pub(crate) fn unjoined(&self) -> u32 {
         self.unjoined.load(Relaxed)
     }
 
@@ -141,8 +170,8 @@ impl Forks {
     }
 
     #[inline]
-    pub(crate) fn set_demand(&self, up: bool) {
-        self.demand.store(if up { UP } else { DOWN }, Relaxed);
+    pub(crate) fn set_demand(&self, demand: Demand) {
+        self.demand.store(demand as u8, Relaxed);
     }
 
     /// Marks each private frame as published, and returns them all, oldest first.

@@ -20,10 +20,8 @@ pub struct FnContext {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Start {
-    /// `join` calls it in its turn.
-    Inline,
-    /// As a job, in a wait or a yield inside the first half.
-    Nested,
+    /// On the thread that called `join`.
+    Home,
     Migrated,
 }
 

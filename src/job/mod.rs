@@ -16,11 +16,9 @@ use std::mem::MaybeUninit;
 pub(crate) enum Class {
     /// The second half of a `join`, or an installed closure. Only one type of work has this class.
     Fork,
-    /// A scope's task, or one that runs others. It settles the worker's credit by itself.
+    /// A scope's task, or a job that runs others. Such a job settles the worker's credit by itself.
     Scoped,
-    /// It keeps the place of a job in a first-in first-out queue. Only one type of work has this class.
-    Token,
-    /// Nobody waits for it, so it may be dropped unrun.
+    /// Nobody waits for the job, so it may be dropped unrun.
     Detached,
 }
 

@@ -10,11 +10,10 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::latch::Latch;
-use crate::sync::MODELLED;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-const BULK: usize = if MODELLED { 2 } else { 256 };
+const BULK: usize = 256;
 
 pub(crate) struct ScopeCounter {
     units: AtomicUsize,

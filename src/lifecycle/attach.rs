@@ -1,11 +1,11 @@
 //! A thread's time as a worker, whether the pool started it or has only borrowed it.
 
 use std::cell::Cell;
-use std::ptr;
+use std::{iter, ptr};
 
 use super::park::Next;
-use super::state::Status;
-use super::{Lifecycle, Look, SlotReservation, Source, ThreadHook, WorkerState};
+use super::slot_state::{Role, Status};
+use super::{Lifecycle, Look, SlotReservation, Source, Taker, ThreadHook, WorkerState};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::per_thread;
 use crate::unwind;
@@ -13,16 +13,15 @@ use crate::unwind;
 /// How long a thread serves a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AttachUntil {
-    /// The spawner gave it the worker to run.
+    /// The spawner gave the thread this worker to run.
     Retired,
-    /// It could get no thread for the pool's work.
+    /// A stand-in, which could get no thread for the pool's work.
     Drained,
-    /// It could get no thread for the slot's mail. It takes no other job, since it may hold a lock.
+    /// A stand-in, which could get no thread for the slot's mail. It takes no other job, since it may hold a lock.
     MailboxEmpty,
-    /// It built the pool with `use_current_thread`, and works only while it waits.
+    /// The thread built the pool with `use_current_thread`, and works only while it waits.
     ThreadExit,
-    /// It works on one call of its own, with queues that the lifecycle does not know of. At most it has a
-    /// slot [on loan](super::Loan).
+    /// A [guest](super::guest), which works for the length of one call of its own.
     Return,
 }
 
@@ -33,7 +32,7 @@ pub(super) struct PoolId(usize);
 per_thread! {
     /// The pool that started this thread.
     static OWNER: Cell<Option<PoolId>> = Cell::new(None);
-    /// The pool that it works for just now.
+    /// The pool that this thread works for just now.
     static POOL: Cell<Option<PoolId>> = Cell::new(None);
     static WAS_ADOPTED: Cell<bool> = Cell::new(false);
 }
@@ -77,20 +76,31 @@ impl<S: Source> Lifecycle<S> {
     ) {
         let (source, slot) = (self.source(), reservation.slot);
         let worker = WorkerState::new(slot, mode);
-        worker.is_searching.set(reservation.is_searcher);
+        (worker.searching_as).set(reservation.is_searcher.then_some(Taker::BetweenJobs));
         let work = |local: &S::Local| {
-            if self.config.on_start.is_some() && local.as_ref().is_searching.get() {
+            let worker = local.as_ref();
+            if self.config.on_start.is_some() && worker.is_searching() {
                 // The hook may take long or fork, and nobody may count on this worker meanwhile.
                 let mut locked = self.lock();
-                locked.resign(local.as_ref());
+                locked.resign(worker);
                 locked.pass_on_call();
             }
             self.run_hook(&self.config.on_start, slot);
+            let mut locked = self.lock();
+            locked.update(|state| state.change(slot, |slot| slot.is_fresh = false));
+            // In the same hold of the lock, so that a guest never takes a new worker for a busy one.
+            if mode == AttachUntil::Retired && first.is_none() {
+                self.start_searching(worker, Taker::BetweenJobs);
+            }
+            locked.wake_observers();
+            drop(locked);
             first.into_iter().for_each(|job| source.run(local, job));
             if mode == AttachUntil::MailboxEmpty {
-                self.run_mail(&source, local);
+                iter::from_fn(|| source.find(local, Look::Mail))
+                    .for_each(|job| source.run(local, job));
                 source.pause(local);
-                self.lock().update(|state| state.end_visit(slot));
+                self.lock()
+                    .update(|state| state.assign(slot, Role::Leaving));
             } else {
                 self.work(&source, local);
             }
@@ -110,7 +120,7 @@ impl<S: Source> Lifecycle<S> {
     fn work(&self, source: &S, local: &S::Local) {
         loop {
             let mut next = self.next_job(source, local);
-            if next.is_none() && !self.should_search_on(source, local.as_ref()) {
+            if next.is_none() {
                 if self.park_idle(source, local.as_ref()) == Next::Leave {
                     return;
                 }
@@ -134,30 +144,13 @@ impl<S: Source> Lifecycle<S> {
     fn next_job(&self, source: &S, local: &S::Local) -> Option<S::Job> {
         let worker = local.as_ref();
         source.pause(local);
-        let job = if self.idle.has_surplus() && self.lock().is_surplus(worker.slot()) {
+        let job = if self.idle.has_surplus() && !self.lock().may_start_job(worker.slot()) {
             source.find(local, Look::Mail)
         } else {
-            let poll = |look| match source.find(local, look) {
-                None => self.should_become_lender().then_some(None),
-                job => Some(job),
-            };
-            self.search(worker, poll).flatten()
+            self.search(worker, Taker::BetweenJobs, |look| source.find(local, look))
         }?;
         self.stop_searching(source, worker);
         Some(job)
-    }
-
-    fn should_search_on(&self, source: &S, worker: &WorkerState) -> bool {
-        source.expects_work_soon()
-            && worker.mode() == AttachUntil::Retired
-            && self.idle.searchers() == usize::from(worker.is_searching.get())
-            && !self.idle.has_surplus()
-    }
-
-    fn run_mail(&self, source: &S, local: &S::Local) {
-        while let Some(job) = source.find(local, Look::Mail) {
-            source.run(local, job);
-        }
     }
 
     fn run_hook(&self, hook: &Option<ThreadHook>, slot: usize) {
@@ -181,11 +174,13 @@ impl<S: Source> Lifecycle<S> {
     /// Gives `slot` to this thread [until it exits](AttachUntil::ThreadExit), and calls `disown`.
     pub(crate) fn adopt(&self, slot: usize) {
         WAS_ADOPTED.with(|adopted| adopted.set(true));
-        self.lock().update(|state| state.adopt(slot));
+        self.lock().update(|state| {
+            state.assign(slot, Role::Adopted);
+            state.largest = state.largest.max(state.confirmed());
+        });
     }
 
     pub(crate) fn disown(&self, slot: usize) {
-        self.lock().update(|state| state.disown(slot));
         self.vacate(slot);
         self.work_if_unstaffed();
     }
@@ -209,11 +204,10 @@ impl<S: Source> Lifecycle<S> {
         let (source, mut locked) = (self.source(), self.lock());
         let state = locked.state();
         let is_orphaned =
-            |&slot: &usize| state.status(slot) == Status::Vacant && source.has_mail(slot);
+            |&slot: &usize| state.slot(slot).status == Status::Vacant && source.has_mail(slot);
         if let Some(slot) = state.used().find(is_orphaned) {
             let reservation = locked.reserve_slot(slot);
-            locked.update(|state| state.begin_visit(slot));
-            locked.wake_observers();
+            locked.update(|state| state.assign(slot, Role::Visitor));
             drop(locked);
             return self.attach(reservation, AttachUntil::MailboxEmpty, None);
         }

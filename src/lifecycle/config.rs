@@ -61,8 +61,6 @@ impl Config {
 
     /// For a pool whose threads, from the default spawner, and hooks are like this one's. It keeps its own counts.
     pub(crate) fn with_same_threads(&self, slots: usize) -> Self {
-        let panics = Arc::clone(&self.panics);
-        let handler = Box::new(move |payload| panics.report(payload));
         Self {
             spares: self.spares,
             thread_name: Arc::clone(&self.thread_name),
@@ -70,7 +68,7 @@ impl Config {
             starter: self.starter.share(),
             on_start: self.on_start.clone(),
             on_exit: self.on_exit.clone(),
-            panics: Arc::new(PanicSink::new(Some(handler))),
+            panics: Arc::new(self.panics.with_same_handler()),
             monitor: self.monitor.with_same_options(),
             ..Self::new(slots, self.growth, self.drain)
         }

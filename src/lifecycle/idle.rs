@@ -1,22 +1,40 @@
 //! The pool's state in brief, for those who must not pay for its lock.
 
-use std::sync::atomic::{AtomicBool as Flag, AtomicUsize as Hint};
+use std::sync::atomic::{AtomicBool as HintFlag, AtomicUsize as Hint};
 
-use super::PoolState;
+use super::{PoolState, Taker};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
-use crate::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use crate::sync::atomic::{AtomicBool, AtomicU64, fence};
 
-const WAKEABLE: usize = 1;
-const SEARCHER: usize = 2;
+/// A guest waits for a searcher to park or to find a job.
+const SLOT_WANTED: u64 = 4;
+const SEARCHERS: u64 = (1 << 24) - 1;
 
+impl Taker {
+    fn wakeable_bit(self) -> u64 {
+        1 << self as u32
+    }
+
+    /// Where the word counts the searchers that may take such a job.
+    fn shift(self) -> u32 {
+        8 + 24 * self as u32
+    }
+
+    /// What such a searcher adds to the word.
+    fn searcher(self) -> u64 {
+        1 << self.shift() | 1 << Self::Any.shift()
+    }
+}
+
+#[derive(Default)]
 pub(super) struct IdleState {
-    /// The number of searchers, and whether anyone could be woken. They share a word so that all
-    /// changes to them have one order. The fences around it do the rest, so accesses are relaxed.
-    word: AtomicUsize,
-    /// How many workers could be woken or started. It only guides a heuristic.
-    wakeable: Hint,
-    /// Whether a searcher should park at once, so that it has a slot to lend. Also only a heuristic.
-    pub(super) wants_lender: Flag,
+    /// For each kind of taker, the number of searchers and whether another could be woken. They share a word so
+    /// that all changes to them have one order. The fences around the word do the rest, so accesses are relaxed.
+    word: AtomicU64,
+    /// How many workers could be woken or started. This and the next two only guide heuristics.
+    pub(super) wakeable: Hint,
+    pub(super) is_share_full: HintFlag,
+    pub(super) is_beyond_share: HintFlag,
     /// Whether some worker should stop taking jobs.
     surplus: AtomicBool,
     /// Whether a thread that failed to start has left work with no worker. Changed under the lock.
@@ -24,27 +42,26 @@ pub(super) struct IdleState {
 }
 
 impl IdleState {
-    pub(super) fn new(state: &PoolState) -> Self {
-        Self {
-            word: AtomicUsize::new(if state.can_wake() { WAKEABLE } else { 0 }),
-            wakeable: Hint::new(state.wakeable()),
-            wants_lender: Flag::new(false),
-            surplus: AtomicBool::new(false),
-            unstaffed: AtomicBool::new(false),
-        }
-    }
-
-    /// Follows a change of the state. Called under its lock.
+    /// Follows a change of the state, under its lock. Writes only what has changed, since every job reads this.
     pub(super) fn follow(&self, state: &PoolState) {
-        if state.can_wake() != self.can_wake() {
-            self.word.fetch_xor(WAKEABLE, Relaxed);
+        let bit = |taker: Taker| u64::from(state.can_wake(taker)) * taker.wakeable_bit();
+        let changed =
+            (self.word.load(Relaxed) ^ Taker::ALL.map(bit).iter().sum::<u64>()) % SLOT_WANTED;
+        if changed != 0 {
+            self.word.fetch_xor(changed, Relaxed);
         }
-        if state.wakeable() != self.wakeable() {
-            self.wakeable.store(state.wakeable(), Relaxed);
+        macro_rules! set {
+            ($($field:ident = $value:expr),+) => {$(
+                if self.$field.load(Relaxed) != $value {
+                    self.$field.store($value, Relaxed);
+                }
+            )+};
         }
-        if state.has_surplus() != self.has_surplus() {
-            self.surplus.store(state.has_surplus(), Relaxed);
-        }
+        set!(wakeable = state.wakeable(), surplus = state.has_surplus());
+        set!(
+            is_share_full = !state.has_room(),
+            is_beyond_share = state.is_beyond_share()
+        );
     }
 
     #[inline]
@@ -53,43 +70,51 @@ impl IdleState {
     }
 
     #[inline]
-    pub(super) fn can_wake(&self) -> bool {
-        self.word.load(Relaxed) & WAKEABLE != 0
+    pub(super) fn can_wake(&self, taker: Taker) -> bool {
+        self.word.load(Relaxed) & taker.wakeable_bit() != 0
     }
 
     #[inline]
-    pub(super) fn searchers(&self) -> usize {
-        self.word.load(Relaxed) / SEARCHER
+    pub(super) fn searchers(&self, taker: Taker) -> usize {
+        (self.word.load(Relaxed) >> taker.shift() & SEARCHERS) as usize
+    }
+
+    /// Whether no such taker is searching, though one could be.
+    #[inline]
+    pub(super) fn lacks_searcher(&self, taker: Taker) -> bool {
+        let mask = SEARCHERS << taker.shift() | taker.wakeable_bit();
+        self.word.load(Relaxed) & mask == taker.wakeable_bit()
+    }
+
+    pub(super) fn add_searcher(&self, taker: Taker) {
+        self.word.fetch_add(taker.searcher(), Relaxed);
+    }
+
+    /// The caller must then look for work again if a searcher is lacking, and wake the observers if a slot is wanted.
+    pub(super) fn remove_searcher(&self, taker: Taker) {
+        self.word.fetch_sub(taker.searcher(), Relaxed);
     }
 
     #[inline]
-    pub(super) fn wakeable(&self) -> usize {
-        self.wakeable.load(Relaxed)
+    pub(super) fn is_slot_wanted(&self) -> bool {
+        self.word.load(Relaxed) & SLOT_WANTED != 0
     }
 
-    /// Whether nobody is searching, though somebody could be.
-    #[inline]
-    pub(super) fn lacks_searcher(&self) -> bool {
-        self.word.load(Relaxed) == WAKEABLE
+    /// Under the lock. A searcher that is still counted after the bit was set sees the bit when it stops.
+    pub(super) fn set_slot_wanted(&self, is_wanted: bool) {
+        if is_wanted != self.is_slot_wanted() {
+            self.word.fetch_xor(SLOT_WANTED, Relaxed);
+        }
     }
 
-    pub(super) fn add_searcher(&self) {
-        self.word.fetch_add(SEARCHER, Relaxed);
-    }
-
-    /// The caller must then look for work again if a searcher is lacking.
-    pub(super) fn remove_searcher(&self) {
-        self.word.fetch_sub(SEARCHER, Relaxed);
-    }
-
-    /// Between publishing work and reading this. Pairs with `before_look`: either the producer sees that
+    /// Between publishing work and reading the word. Pairs with `before_look`: either the producer sees that
     /// a searcher is lacking, or whoever caused the lack sees the work.
     #[inline]
     pub(super) fn after_publish() {
         fence(SeqCst);
     }
 
-    /// Between changing this and looking for work. Pairs with `after_publish`.
+    /// Between changing the word and looking for work. Pairs with `after_publish`.
     pub(super) fn before_look() {
         fence(SeqCst);
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::attach::PoolId;
-use super::{AttachUntil, Lifecycle, Locked, Source, ThreadBuilder};
+use super::{AttachUntil, Lifecycle, Locked, Source, Taker, ThreadBuilder};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{Mutex, per_thread};
@@ -63,7 +63,7 @@ impl<S: Source> Locked<'_, S> {
     /// Like `reserve`, for a thread that counts as searching from now on.
     pub(crate) fn reserve_searcher(&mut self) -> Option<SlotReservation> {
         let mut reservation = self.reserve()?;
-        self.lifecycle().idle.add_searcher();
+        self.lifecycle().idle.add_searcher(Taker::BetweenJobs);
         reservation.is_searcher = true;
         Some(reservation)
     }
@@ -72,13 +72,6 @@ impl<S: Source> Locked<'_, S> {
         self.update(|state| state.reserve(slot));
         let is_searcher = false;
         SlotReservation { slot, is_searcher }
-    }
-
-    /// Looks again for a searcher that has dropped out, but starts no thread in its place.
-    pub(super) fn pass_on_call(&mut self) {
-        if self.is_neglected() {
-            self.wake_parked();
-        }
     }
 }
 
@@ -184,15 +177,17 @@ impl<S: Source> Lifecycle<S> {
         Err(StartError { cause, first })
     }
 
-    /// Runs `chore` on a thread that ends before the pool does, or else here.
-    pub(crate) fn run_in_background(&self, name: &str, chore: fn()) {
+    /// Runs `chore` on a thread that ends before the pool does, and says whether a thread could be had.
+    pub(crate) fn run_in_background(
+        &self,
+        name: &str,
+        chore: impl FnOnce() + Send + 'static,
+    ) -> bool {
         let token = self.reaper.token();
         let shared = Arc::clone(&token);
         let options = thread::Builder::new().name(name.into());
-        match options.spawn(move || shared.hold_during(chore)) {
-            Ok(handle) => token.set_handle(handle),
-            Err(_) => chore(),
-        }
+        let spawned = options.spawn(move || shared.hold_during(chore));
+        spawned.map(|handle| token.set_handle(handle)).is_ok()
     }
 
     fn in_factory<R>(&self, factory: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
@@ -218,12 +213,9 @@ impl<S: Source> Lifecycle<S> {
     /// Gives up a reservation, and passes whatever counted on it to whoever is left.
     pub(crate) fn dismiss(&self, reservation: SlotReservation) {
         let (slot, mut locked) = (reservation.slot, self.lock());
-        locked.update(|state| {
-            state.leave(slot);
-            state.vacate(slot);
-        });
+        locked.update(|state| state.vacate(slot));
         if reservation.is_searcher {
-            self.idle.remove_searcher();
+            self.idle.remove_searcher(Taker::BetweenJobs);
         }
         locked.pass_on_call();
         if self.source().has_mail(slot) || !locked.state().is_staffed() && locked.needs_worker() {

@@ -1,40 +1,128 @@
-//! Telling a source that shares its cores with others how many of them it is using.
+//! A pool that shares its cores with others: it reports its load, and is told its share.
 
 use super::lock::Wake;
-use super::{Lifecycle, Locked, Source};
+use super::slot_state::Count;
+use super::{Lifecycle, Locked, Pending, Source};
+use crate::stats::RunState;
 use crate::sync::atomic::Ordering::Relaxed;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Load {
+    /// Workers that are neither parked nor blocked.
+    pub(crate) running: usize,
+    pub(crate) threads: usize,
+    /// Whether some thread is not idle, or a pool that is shut down has work left.
+    pub(crate) is_busy: bool,
+    /// Whether the share has refused a worker to a job.
+    pub(crate) is_held_back: bool,
+}
+
+/// The answer to a report.
+#[derive(Default)]
+pub(crate) struct Terms {
+    /// How many workers may run. `None` leaves that as it is.
+    pub(crate) share: Option<usize>,
+    /// Whether the pools are shutting down together, and some are still busy.
+    pub(crate) is_draining: bool,
+    /// Whether [`Source::follow_up`] is due.
+    pub(crate) has_follow_up: bool,
+}
+
 impl<S: Source> Lifecycle<S> {
-    /// The workers that are awake and not blocked, as of the latest [`Source::load_changed`].
-    pub(crate) fn load(&self) -> usize {
-        self.load.load(Relaxed)
+    /// Asks the source for new terms, although the load is the same.
+    pub(crate) fn renew_terms(&self) {
+        self.lock().report();
+        self.reconsider();
+    }
+
+    /// Checks whether the share still holds work back. If the pool has stalled, one more worker may start a job.
+    pub(crate) fn review_share(&self, has_stalled: bool) {
+        let mut locked = self.lock();
+        let may_grant = has_stalled && locked.state().is_held_back;
+        locked.update(|state| {
+            state.is_held_back = false;
+            if may_grant {
+                // Until the next report.
+                (state.share, state.has_grant) = (state.count(Count::Running) + 1, true);
+            }
+        });
+        locked.look_again();
+        locked.report();
+    }
+
+    /// Whether a further job would find no worker within the share. Only a hint.
+    #[inline]
+    pub(crate) fn is_share_full(&self) -> bool {
+        self.idle.is_share_full.load(Relaxed) && self.idle_workers() == 0
+    }
+
+    /// Whether more workers run than the share allows. Only a hint.
+    #[inline]
+    pub(crate) fn is_beyond_share(&self) -> bool {
+        self.idle.is_beyond_share.load(Relaxed)
     }
 }
 
 impl<S: Source> Locked<'_, S> {
-    /// From now on the source hears of changes in its load, and has a say in its closing.
+    /// From now on the source hears of each change in the load.
     pub(crate) fn start_reporting(&mut self) {
-        self.update(|state| state.reports = true);
+        self.update(|state| _ = state.reported.get_or_insert_default());
     }
 
+    /// Keeps a pool that has not been shut down yet from ending, for as long as its terms say that others drain.
+    pub(crate) fn hold_open(&mut self) {
+        self.update(|state| state.is_held_open |= state.run_state == RunState::Running);
+    }
+
+    pub(crate) fn stop_holding_open(&mut self) {
+        self.update(|state| state.is_held_open = false);
+    }
+
+    pub(crate) fn is_held_open(&self) -> bool {
+        self.state().is_held_open
+    }
+
+    fn load(&self) -> Load {
+        let state = self.state();
+        let has_work_left =
+            || state.run_state != RunState::Running && self.pending() != Pending::Nothing;
+        Load {
+            running: state.count(Count::Running),
+            threads: state.confirmed(),
+            is_busy: state.present() > state.idle() || has_work_left(),
+            is_held_back: state.is_held_back,
+        }
+    }
+
+    /// Called once for each hold of the lock, so that the source sees no state that lasted only within the hold.
     #[inline(never)]
-    pub(super) fn report_load(&mut self) {
-        let (lifecycle, load) = (self.lifecycle(), self.state().load());
-        if load != lifecycle.load() {
-            lifecycle.load.store(load, Relaxed);
-            self.on_unlock_once(Wake::LoadChanged);
+    pub(super) fn report_changes(&mut self) {
+        while (self.state().reported).is_some_and(|reported| reported != self.load()) {
+            self.report();
         }
     }
 
-    /// Asks the source whether a pool that has drained may end.
-    pub(super) fn may_close(&mut self) -> bool {
-        if !self.state().reports {
-            return true;
+    fn report(&mut self) {
+        let (Some(before), now) = (self.state().reported, self.load()) else {
+            return;
+        };
+        let terms = self.lifecycle().source().report_load(before, now);
+        let (old_share, most) = (self.state().share, self.state().limits.max);
+        // A share that leaves room for every regular worker does not limit the spares either.
+        let share = terms.share.map_or(
+            old_share,
+            |share| if share < most { share } else { usize::MAX },
+        );
+        self.update(|state| {
+            (state.reported, state.share) = (Some(now), share);
+            state.is_held_back &= !state.has_room();
+            state.is_held_open &= terms.is_draining;
+        });
+        if share > old_share {
+            self.look_again();
         }
-        let may_close = self.lifecycle().source().may_close();
-        if may_close {
-            self.on_unlock_once(Wake::Closed);
+        if terms.has_follow_up {
+            self.on_unlock(Wake::FollowUp);
         }
-        may_close
     }
 }

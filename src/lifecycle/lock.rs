@@ -7,7 +7,7 @@ use super::{Lifecycle, PoolState, SlotReservation, Source};
 use crate::clock::Deadline;
 use crate::park::Parker;
 use crate::spin::Contention;
-use crate::sync::{MODELLED, MutexGuard};
+use crate::sync::MutexGuard;
 
 /// All that the lock guards.
 pub(crate) struct Shared<G> {
@@ -32,7 +32,7 @@ impl<G> Shared<G> {
     }
 }
 
-/// Dropping it may run the thread factory, but never a job.
+/// Dropping the guard may run the thread factory, but never a job.
 pub(crate) struct Locked<'a, S: Source> {
     // Fields are dropped in this order, so the lock is free when the workers are woken.
     shared: MutexGuard<'a, Shared<S::Guarded>>,
@@ -43,13 +43,12 @@ pub(crate) struct Locked<'a, S: Source> {
 pub(super) enum Wake {
     Unpark(Parker),
     Start(SlotReservation),
-    LoadChanged,
-    Closed,
+    FollowUp,
 }
 
 struct Wakes<'a, S: Source> {
     lifecycle: &'a Lifecycle<S>,
-    /// Most often the only one. It is kept apart so that a `join` which wakes a worker does not allocate.
+    /// Most often the only wake. Kept apart so that a `join` which wakes a worker does not allocate.
     first: Option<Wake>,
     others: Vec<Wake>,
 }
@@ -69,8 +68,7 @@ impl<S: Source> Wakes<'_, S> {
                 Wake::Unpark(parker) => parker.unpark(),
                 // A failure has passed the call on to whoever is left.
                 Wake::Start(reservation) => drop(self.lifecycle.launch(reservation, None)),
-                Wake::LoadChanged => self.lifecycle.source().load_changed(),
-                Wake::Closed => self.lifecycle.source().closed(),
+                Wake::FollowUp => self.lifecycle.source().follow_up(),
             }
         }
     }
@@ -95,20 +93,8 @@ impl<S: Source> Lifecycle<S> {
     /// For a worker that takes the lock for each job.
     #[inline]
     pub(crate) fn lock_politely(&self, contention: &Contention) -> Locked<'_, S> {
-        // After so many the worker queues for the lock, whose holder may have lost its core. A failed
-        // attempt changes nothing, and would only multiply a model's schedules.
-        const ATTEMPTS: u32 = if MODELLED { 0 } else { 7 };
         self.abort_if_inherited();
-        for attempt in 0..ATTEMPTS {
-            if let Some(shared) = self.shared.try_lock() {
-                if attempt == 0 {
-                    contention.succeeded();
-                }
-                return self.guard(shared);
-            }
-            contention.collided();
-        }
-        self.lock()
+        self.guard(contention.lock(&self.shared))
     }
 
     #[inline]
@@ -131,15 +117,8 @@ impl<'a, S: Source> Locked<'a, S> {
 
     /// The only way to change the state.
     pub(super) fn update<R>(&mut self, change: impl FnOnce(&mut PoolState) -> R) -> R {
-        let was_idle = self.shared.state.all_idle();
         let result = change(&mut self.shared.state);
         self.lifecycle().idle.follow(&self.shared.state);
-        if self.shared.state.reports {
-            if was_idle && !self.shared.state.all_idle() {
-                self.lifecycle().source().activated();
-            }
-            self.report_load();
-        }
         result
     }
 
@@ -147,23 +126,25 @@ impl<'a, S: Source> Locked<'a, S> {
         self.wakes.push(wake);
     }
 
-    pub(super) fn on_unlock_once(&mut self, wake: Wake) {
-        let is_same = |other: &Wake| mem::discriminant(other) == mem::discriminant(&wake);
-        if !(self.wakes.first.iter().chain(&self.wakes.others)).any(is_same) {
-            self.on_unlock(wake);
-        }
+    /// Whether dropping the guard now may run a thread factory.
+    pub(super) fn may_start_thread(&mut self) -> bool {
+        self.report_changes();
+        let mut wakes = self.wakes.first.iter().chain(&self.wakes.others);
+        wakes.any(|wake| !matches!(wake, Wake::Unpark(_)))
     }
 
-    pub(super) fn starts_thread(&self) -> bool {
-        (self.wakes.first.iter().chain(&self.wakes.others))
-            .any(|wake| matches!(wake, Wake::Start(_)))
+    /// Has `parker` woken once, at the next change that ends [`await_change`](Self::await_change).
+    pub(super) fn observe(&mut self, parker: &Parker) {
+        if !self.shared.observers.contains(parker) {
+            self.shared.observers.push(parker.clone());
+        }
     }
 
     /// Unlocks until a start is settled, a worker goes idle or leaves, or the pool ends. May also return
     /// for no reason.
     pub(crate) fn await_change(mut self, deadline: Deadline) -> Self {
         let (lifecycle, parker) = (self.lifecycle(), Parker::current());
-        self.shared.observers.push(parker.clone());
+        self.observe(&parker);
         drop(self);
         parker.park(deadline.timeout());
         let mut locked = lifecycle.lock();
@@ -172,8 +153,18 @@ impl<'a, S: Source> Locked<'a, S> {
     }
 
     pub(super) fn wake_observers(&mut self) {
+        self.lifecycle().idle.set_slot_wanted(false);
         for observer in self.shared.observers.drain(..) {
             self.wakes.push(Wake::Unpark(observer));
+        }
+    }
+}
+
+impl<S: Source> Drop for Locked<'_, S> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.shared.state.reported.is_some() {
+            self.report_changes();
         }
     }
 }

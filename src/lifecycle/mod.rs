@@ -18,15 +18,16 @@ macro_rules! event {
 
 mod attach;
 mod config;
+mod guest;
 mod idle;
 mod launch;
 mod load;
-mod loan;
 mod lock;
 mod park;
 mod reaper;
 mod search;
 mod shutdown;
+mod slot_state;
 mod spares;
 mod starter;
 mod state;
@@ -46,12 +47,13 @@ pub(crate) use self::attach::{AttachUntil, may_be_worker};
 pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
 use self::idle::IdleState;
 pub(crate) use self::launch::SlotReservation;
-pub(crate) use self::loan::Loan;
+pub(crate) use self::load::{Load, Terms};
 pub(crate) use self::lock::{Locked, Shared};
 use self::reaper::Reaper;
-pub(crate) use self::spares::Blocked;
+use self::slot_state::Count;
+pub(crate) use self::slot_state::{ParkKind, Taker};
 pub(crate) use self::starter::Starter;
-pub(crate) use self::state::{ParkKind, PoolState};
+pub(crate) use self::state::PoolState;
 use self::termination::Termination;
 pub use self::thread_builder::ThreadBuilder;
 pub(crate) use self::worker::WorkerState;
@@ -61,7 +63,6 @@ use crate::monitor::Monitor;
 use crate::process::Process;
 use crate::stats::Stats;
 use crate::sync::Mutex;
-use crate::sync::atomic::AtomicUsize;
 use crate::unwind::{self, PanicSink};
 
 /// A source of work. None of its methods may unwind.
@@ -87,14 +88,13 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     /// The worker has run out of jobs, or is surplus, and is about to search, park or leave.
     fn pause(&self, local: &Self::Local);
 
-    /// What waits for a worker. Jobs need be counted only up to `enough`. It runs no user code. Without
+    /// What waits for any worker. Jobs need be counted only up to `enough`. Runs no user code. Without
     /// the lock, a source that cannot tell says that a job is ready.
     fn pending(&self, guarded: Option<&Self::Guarded>, enough: usize) -> Pending;
 
-    /// Whether the last searcher should search on, since waking it again would cost more. It must not stay
-    /// so without new work.
-    fn expects_work_soon(&self) -> bool {
-        false
+    /// How many jobs wait that `pending` leaves out, since only a worker that is between jobs may take them.
+    fn queued_tasks(&self) -> usize {
+        0
     }
 
     /// Whether a job waits that only the worker of `slot` can run.
@@ -105,31 +105,24 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     /// Takes back the first job of a thread that its spawner accepted but never ran.
     fn reclaim(&self, job: Self::Job);
 
-    /// Runs `sleep`, in which the idle worker of `slot` runs no code.
-    fn while_asleep(&self, _slot: usize, sleep: impl FnOnce()) {
-        sleep();
-    }
+    /// Told under the lock when the idle worker of `slot` stops running code, and told again before it goes on.
+    fn set_asleep(&self, _slot: usize, _is_asleep: bool) {}
 
     /// Work or a timer waits, no worker is left, and none could be started.
     fn unstaffed(&self) {
         self.lifecycle().work_until_drained();
     }
 
-    /// [`Lifecycle::load`] has changed. This and the next three are called only after
-    /// [`Locked::start_reporting`].
-    fn load_changed(&self) {}
-
-    /// No longer are all workers idle. Called under the lock, so before anyone can see the pool idle again.
-    fn activated(&self) {}
-
-    /// Whether a pool that is shut down and has drained may end. Called under the lock. After a refusal,
-    /// call [`Lifecycle::reconsider`] when it may.
-    fn may_close(&self) -> bool {
-        true
+    /// Called under the lock for each change of the load, after [`Locked::start_reporting`].
+    fn report_load(&self, _before: Load, _now: Load) -> Terms {
+        Terms::default()
     }
 
-    /// Follows each consent of `may_close`, outside the lock.
-    fn closed(&self) {}
+    /// What a report has left to do outside the lock.
+    fn follow_up(&self) {}
+
+    /// The last worker of a pool that is shut down has left.
+    fn after_last_worker(&self) {}
 }
 
 /// How a worker looks for a job.
@@ -160,8 +153,6 @@ pub(crate) enum Pending {
 pub(crate) struct Lifecycle<S: Source> {
     idle: CachePadded<IdleState>,
     shared: CachePadded<Mutex<Shared<S::Guarded>>>,
-    /// Written under the lock. Relaxed, since the writer then tells the source.
-    load: AtomicUsize,
     /// The source that owns this. Each thread holds it alive.
     source: Weak<S>,
     reaper: Arc<Reaper>,
@@ -195,11 +186,11 @@ impl<S: Source> Lifecycle<S> {
         guarded: S::Guarded,
     ) -> Self {
         let state = PoolState::new(config.slots, config.spares, config.growth, limits);
-        let reaper = Arc::default();
+        let (reaper, idle) = (Arc::default(), IdleState::default());
+        idle.follow(&state);
         Self {
-            idle: CachePadded::new(IdleState::new(&state)),
+            idle: CachePadded::new(idle),
             shared: CachePadded::new(Mutex::new(Shared::new(state, guarded))),
-            load: AtomicUsize::new(0),
             source,
             termination: Arc::new(Termination::new(Arc::clone(&reaper))),
             reaper,
@@ -260,14 +251,16 @@ impl<S: Source> Lifecycle<S> {
     pub(crate) fn stats(&self, locked: &Locked<'_, S>) -> Stats {
         let state = locked.state();
         let threads = state.threads();
-        let idle = threads.min(state.idle() + self.idle.searchers());
+        let searching = state.count(Count::Fresh) + self.idle.searchers(Taker::BetweenJobs);
+        let idle = threads.min(state.idle() + searching);
         Stats {
             threads,
             active: threads - idle,
             idle,
-            largest: state.largest(),
+            largest: state.largest,
             panicked: self.config.panics.count(),
-            parks: state.parks(),
+            parks: state.parks,
+            spares_refused: state.spares_refused,
             spares: state.spares(),
             ..self.monitor().stats()
         }
@@ -293,6 +286,6 @@ impl<S: Source> Lifecycle<S> {
         self.clock().advance(step);
         let state = locked.state();
         let slots = state.used().filter(|&slot| wakes(state, slot));
-        (slots.filter_map(|slot| state.parker(slot))).for_each(|parker| parker.unpark());
+        (slots.filter_map(|slot| state.parkers[slot].as_ref())).for_each(|parker| parker.unpark());
     }
 }

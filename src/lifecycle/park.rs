@@ -1,55 +1,32 @@
 //! Parking, and the one keep-alive logic. The lock settles a wake-up against a time-out.
 
-use std::time::Duration;
+use std::mem;
 
-use super::state::Status;
-use super::{AttachUntil, Lifecycle, Locked, ParkKind, Pending, Source, WorkerState};
+use super::slot_state::{Role, Status};
+use super::{AttachUntil, Lifecycle, Locked, ParkKind, Pending, Source, Taker, WorkerState};
 use crate::clock::{Deadline, Instant};
 use crate::park::Parker;
-
-/// How often a worker that may retire checks whether its slot is still on loan.
-const RETIREMENT_RETRY: Duration = Duration::from_millis(50);
 
 /// What a worker does after it has found no job.
 #[derive(PartialEq, Eq)]
 pub(super) enum Next {
     Search,
-    /// It is no longer counted as a worker, but still holds its slot.
+    /// The thread no longer counts as a worker, but still holds its slot.
     Leave,
 }
 
-pub(crate) struct Parking {
-    /// A thread was started meanwhile, which can run foreign code that waits on the same parker.
-    pub(crate) may_miss_wake_up: bool,
-}
-
 impl<S: Source> Lifecycle<S> {
-    /// For a worker that waits inside a job. From now on `parker` is woken for its mail, and if it is
-    /// `Helping`, for any job. It must look for mail before it sleeps, and call `end_park` in any case.
-    pub(crate) fn begin_park(
-        &self,
-        worker: &WorkerState,
-        kind: ParkKind,
-        parker: &Parker,
-    ) -> Parking {
+    /// For a worker that waits inside a job. From now on `parker` is woken for the worker's mail, and for any job
+    /// if `kind` allows that. The worker must look for mail before it sleeps, and call `end_park` in any case.
+    pub(crate) fn begin_park(&self, worker: &WorkerState, kind: ParkKind, parker: &Parker) {
         let mut locked = self.lock();
-        if worker.mode() == AttachUntil::Return {
-            // It has no slot to park in, and is woken only as one of some `Sleepers`.
-            locked.resign(worker);
-            locked.look_again();
-        } else {
-            locked.enlist(worker, kind, parker);
-            locked.look_again();
-            locked.count_park(worker);
-        }
-        let may_miss_wake_up = locked.starts_thread();
-        Parking { may_miss_wake_up }
+        locked.enlist(worker, kind, parker);
+        locked.look_again();
+        locked.count_park(worker);
     }
 
     pub(crate) fn end_park(&self, worker: &WorkerState) {
-        if worker.mode() != AttachUntil::Return {
-            self.lock().delist(worker);
-        }
+        self.lock().delist(worker);
     }
 
     /// For a worker that is between jobs: sleeps until there is a reason to search or to leave.
@@ -60,20 +37,24 @@ impl<S: Source> Lifecycle<S> {
         if source.has_mail(slot) {
             return Next::Search;
         }
-        let is_surplus = locked.is_surplus(slot);
+        let is_beyond_limits = locked.is_beyond_limits(slot);
         if worker.mode() == AttachUntil::Drained {
-            // It stays only for work that it will get, and only the last searcher makes the costly look.
-            let is_last = self.idle.searchers() <= usize::from(worker.is_searching.get());
-            if !is_surplus && is_last && locked.needs_worker() {
+            // A stand-in stays only for work that it will get, and only the last searcher makes the costly look.
+            let is_last = self.idle.searchers(Taker::Any) <= usize::from(worker.is_searching());
+            if !is_beyond_limits
+                && !locked.state().is_beyond_share()
+                && is_last
+                && locked.needs_worker()
+            {
                 return Next::Search;
             }
-            // It looks again once the slot is vacant.
+            // The stand-in looks again once the slot is vacant.
             locked.resign(worker);
-            locked.update(|state| state.leave(slot));
+            locked.update(|state| state.assign(slot, Role::Leaving));
             return Next::Leave;
         }
         // A surplus spare parks instead, since the next `blocking` may want it again.
-        if is_surplus && !locked.state().is_spare(slot) {
+        if is_beyond_limits && !locked.state().is_spare(slot) {
             return locked.leave(worker);
         }
         locked.enlist(worker, ParkKind::Idle, &parker);
@@ -82,7 +63,7 @@ impl<S: Source> Lifecycle<S> {
             return locked.leave(worker);
         }
         locked.offer_timer_duty(slot);
-        // As the newest on the stack, this worker is usually the one that is woken.
+        // As the newest idle worker, this is usually the one that is woken.
         locked.look_again();
         locked.count_park(worker);
         self.sleep(locked, source, worker, &parker)
@@ -103,12 +84,12 @@ impl<S: Source> Lifecycle<S> {
         } else {
             Deadline::Never
         };
-        while locked.state().status(slot) == Status::Parked(ParkKind::Idle) {
+        while locked.state().slot(slot).is_idle() {
             let leader = locked.state().leader;
             let timer = leader.map_or(Deadline::Never, |leader| leader.deadline_of(slot));
             if let Some(leader) = leader.filter(|_| clock.has_reached(timer)) {
                 // A late leader needs no wake-up, since its time is up. Nobody should count on it now.
-                locked.update(|state| state.unpark(leader.slot));
+                locked.update(|state| state.set_status(leader.slot, Status::Awake));
                 break;
             }
             if clock.has_reached(retirement) {
@@ -117,15 +98,21 @@ impl<S: Source> Lifecycle<S> {
                 }
                 break;
             }
-            let starts_thread = locked.starts_thread();
+            // A thread factory may use this worker's queues, take its wake-up, or fail.
+            let sleeps = !locked.may_start_thread();
+            locked.update(|state| state.change(slot, |slot| slot.is_asleep = sleeps));
+            source.set_asleep(slot, sleeps);
+            locked.wake_observers();
             drop(locked);
-            // The thread factory may have taken a wake-up, or failed.
-            if !starts_thread {
-                let timeout = clock.timeout(retirement.min(timer));
-                source.while_asleep(slot, || parker.park(timeout));
+            if sleeps {
+                parker.park(clock.timeout(retirement.min(timer)));
+                source.set_asleep(slot, false);
                 worker.slept(start.elapsed());
             }
-            locked = self.lock_unless_lent(slot, parker, retirement);
+            locked = self.lock();
+            while locked.state().slot(slot).role == Role::Guest {
+                locked = locked.await_change(Deadline::Never);
+            }
             if self.is_unstaffed() {
                 break;
             }
@@ -133,41 +120,30 @@ impl<S: Source> Lifecycle<S> {
         locked.delist(worker);
         Next::Search
     }
-
-    /// Takes the lock, once the slot is not on loan. Only a wake-up that came too late, or the time to
-    /// retire, brings a lender here.
-    fn lock_unless_lent(
-        &self,
-        slot: usize,
-        parker: &Parker,
-        retirement: Deadline,
-    ) -> Locked<'_, S> {
-        let mut locked = self.lock();
-        while locked.state().status(slot) == Status::Lent {
-            drop(locked);
-            // The end of a loan wakes nobody, unless there is work.
-            parker.park((retirement != Deadline::Never).then_some(RETIREMENT_RETRY));
-            locked = self.lock();
-        }
-        locked
-    }
 }
 
 impl<S: Source> Locked<'_, S> {
-    /// Whether this awake worker should take no more jobs.
-    pub(super) fn is_surplus(&self, slot: usize) -> bool {
-        self.state().is_surplus(slot) && self.pending() != Pending::Promised
+    fn is_beyond_limits(&self, slot: usize) -> bool {
+        self.state().is_beyond_limits(slot) && self.pending() != Pending::Promised
+    }
+
+    /// Whether this awake worker may start a job other than its mail.
+    pub(super) fn may_start_job(&mut self, slot: usize) -> bool {
+        let take_grant = |locked: &mut Self| locked.update(|state| mem::take(&mut state.has_grant));
+        !self.is_beyond_limits(slot) && (!self.state().is_beyond_share() || take_grant(self))
     }
 
     fn can_retire(&self, slot: usize) -> bool {
+        let state = self.state();
         // A spare that was not woken is not wanted, however much work there is.
-        self.state().is_spare(slot) || self.state().may_retire(slot) && !self.needs_worker()
+        state.is_spare(slot)
+            || state.may_retire(slot) && (!state.has_room() || !self.needs_worker())
     }
 
     /// Ends a search. The caller must look again.
     pub(super) fn resign(&mut self, worker: &WorkerState) {
-        if worker.is_searching.replace(false) {
-            self.lifecycle().idle.remove_searcher();
+        if let Some(taker) = worker.searching_as.take() {
+            self.lifecycle().idle.remove_searcher(taker);
         }
     }
 
@@ -177,37 +153,33 @@ impl<S: Source> Locked<'_, S> {
         self.delist(worker);
         self.resign(worker);
         self.update(|state| {
-            if state.status(slot) == Status::Leaving {
-                worker.is_lingering.set(true);
-                state.linger(slot);
+            if state.parkers[slot].as_ref() != Some(parker) {
+                state.parkers[slot] = Some(parker.clone());
             }
-            state.set_parker(slot, parker);
-            state.park(slot, kind);
+            state.set_status(slot, Status::Parked(kind));
         });
     }
 
     fn count_park(&mut self, worker: &WorkerState) {
-        if matches!(self.state().status(worker.slot()), Status::Parked(_)) {
-            self.update(|state| state.count_park());
+        if matches!(self.state().slot(worker.slot()).status, Status::Parked(_)) {
+            self.update(|state| state.parks += 1);
         }
     }
 
     fn delist(&mut self, worker: &WorkerState) {
-        let slot = worker.slot();
-        let status = self.state().status(slot);
-        if status == Status::Notified {
-            worker.is_searching.set(true);
+        let status = self.state().slot(worker.slot()).status;
+        if let Status::Notified(taker) = status {
+            self.resign(worker);
+            worker.searching_as.set(Some(taker));
         }
-        if worker.is_lingering.take() {
-            self.update(|state| state.leave(slot));
-        } else if matches!(status, Status::Notified | Status::Parked(_) | Status::Lent) {
-            self.update(|state| state.unpark(slot));
+        if status != Status::Awake {
+            self.update(|state| state.set_status(worker.slot(), Status::Awake));
         }
     }
 
     fn leave(&mut self, worker: &WorkerState) -> Next {
         self.resign(worker);
-        self.update(|state| state.leave(worker.slot()));
+        self.update(|state| state.assign(worker.slot(), Role::Leaving));
         self.look_again();
         Next::Leave
     }

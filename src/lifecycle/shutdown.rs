@@ -21,8 +21,8 @@ impl<S: Source> Locked<'_, S> {
             && !state.all_idle();
         let drained = state.run_state != RunState::Running
             && !may_fork
-            && self.pending() == Pending::Nothing
-            && self.may_close();
+            && !state.is_held_open
+            && self.pending() == Pending::Nothing;
         if drained {
             self.update(|state| state.ending = state.ending.max(Ending::Closed));
             self.unpark_idle();
@@ -55,7 +55,7 @@ impl<S: Source> Lifecycle<S> {
         let mut locked = self.lock();
         locked.wake_observers();
         let closed = locked.close_if_drained();
-        if !closed || !locked.state().all_left() || locked.state().ending != Ending::Closed {
+        if !closed || locked.state().present() > 0 || locked.state().ending != Ending::Closed {
             return;
         }
         locked.update(|state| state.ending = Ending::LastHook);
@@ -70,6 +70,12 @@ impl<S: Source> Lifecycle<S> {
         locked.wake_observers();
         drop(locked);
         self.termination.workers_have_left();
+        self.source().after_last_worker();
+    }
+
+    /// Whether the pool has ended, although its threads may not have.
+    pub(crate) fn have_workers_left(&self) -> bool {
+        self.lock().state().ending == Ending::Done
     }
 
     pub(crate) fn run_state(&self) -> RunState {

@@ -1,44 +1,59 @@
 //! Spare workers, which make up for workers that cannot take jobs for a while.
 
-use super::state::Status;
+use super::slot_state::{Role, SlotState, Status};
 use super::{Lifecycle, Source};
-
-/// While it lasts, a spare may work in the caller's place.
-pub(crate) struct Blocked<'a, S: Source>(&'a Lifecycle<S>);
-
-impl<S: Source> Drop for Blocked<'_, S> {
-    fn drop(&mut self) {
-        if !self.0.is_inherited() {
-            self.0.lock().update(|state| state.unblock());
-        }
-    }
-}
+use crate::park::Parker;
 
 impl<S: Source> Lifecycle<S> {
-    /// Counts the caller as blocked. `None` at the cap.
-    pub(crate) fn block(&self) -> Option<Blocked<'_, S>> {
-        let mut locked = self.lock();
-        let blocked = locked
-            .update(|state| state.block())
-            .then(|| Blocked(self))?;
-        locked.look_again();
-        Some(blocked)
+    /// While the worker of `slot` is blocked, a spare may work in its place.
+    pub(crate) fn set_blocked(&self, slot: usize, is_blocked: bool) {
+        if !self.is_inherited() {
+            self.change_demand_for_spares(slot, |slot| slot.is_blocked = is_blocked);
+        }
     }
 
-    /// Has a spare run `job` and then step back, and says whether one could be had. For a spare that is
-    /// parked, `post` must queue the job as [its mail](Source::has_mail). It is called under the lock.
-    pub(crate) fn run_on_spare(&self, job: S::Job, post: impl FnOnce(usize, S::Job)) -> bool {
+    /// Runs `work` on a spare that stands in for no worker meanwhile.
+    pub(crate) fn as_visitor(&self, slot: usize, work: impl FnOnce()) {
+        let mut outer = Role::Worker;
+        self.change_demand_for_spares(slot, |slot| {
+            outer = std::mem::replace(&mut slot.role, Role::Visitor)
+        });
+        work();
+        self.change_demand_for_spares(slot, |slot| slot.role = outer);
+    }
+
+    fn change_demand_for_spares(&self, slot: usize, change: impl FnOnce(&mut SlotState)) {
         let mut locked = self.lock();
-        let Some(slot) = locked.state().free_spare() else {
-            return false;
-        };
-        if locked.state().status(slot) == Status::Vacant {
-            let reservation = locked.reserve_slot(slot);
-            drop(locked);
-            return self.launch(reservation, Some(job)).is_ok();
+        locked.update(|state| state.change(slot, change));
+        locked.look_again();
+    }
+
+    /// Has a spare run `job`, and says whether one could be had. For a spare that is parked, `post` must queue the
+    /// job as [its mail](Source::has_mail), under the lock. At the cap, `parker` is woken once a spare may be free.
+    pub(crate) fn run_on_spare(
+        &self,
+        job: S::Job,
+        post: impl FnOnce(usize, S::Job),
+        parker: &Parker,
+    ) -> bool {
+        let mut locked = self.lock();
+        match locked.state().free_spare() {
+            Some(slot) if locked.state().slot(slot).status == Status::Vacant => {
+                let reservation = locked.reserve_slot(slot);
+                drop(locked);
+                if self.launch(reservation, Some(job)).is_ok() {
+                    return true;
+                }
+                locked = self.lock();
+            }
+            Some(slot) => {
+                post(slot, job);
+                locked.unpark(slot);
+                return true;
+            }
+            None => locked.observe(parker),
         }
-        post(slot, job);
-        locked.unpark(slot);
-        true
+        locked.update(|state| state.spares_refused += 1);
+        false
     }
 }

@@ -1,71 +1,29 @@
-//! The state of each slot and of the pool: plain data, changed only under the pool's lock.
+//! The state of a pool's slots, and what follows from it: plain data, changed only under the pool's lock.
 
 use std::ops::Range;
 
+use super::slot_state::{COUNTS, Count, Role, SlotState, Status, Taker};
 use super::timer_leader::TimerLeader;
-use super::{Growth, Limits};
+use super::{Growth, Limits, Load};
 use crate::park::Parker;
 use crate::stats::RunState;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Status {
-    #[default]
-    Vacant,
-    /// Reserved for a thread that may yet fail to start.
-    Starting,
-    Awake,
-    /// Woken to search, and already counted as a searcher.
-    Notified,
-    Parked(ParkKind),
-    /// An external worker uses the index, and counts as awake. The slot's thread, if it has one, sleeps.
-    Lent,
-    /// No longer counted as a worker, but its exit hook may still use the index.
-    Leaving,
-}
-
-/// Why a worker is parked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ParkKind {
-    /// It is between jobs, and may retire.
-    Idle,
-    /// It waits inside a job, and can be notified to help meanwhile.
-    Helping,
-    /// It waits inside a job, and cannot take just any work.
-    Restricted,
-    /// The same, inside `blocking`, so that a spare is due for it already.
-    Blocked,
-}
-
-#[derive(Default)]
-struct SlotState {
-    status: Status,
-    /// That of the thread which last parked here.
-    parker: Option<Parker>,
-}
 
 /// The regular workers, or the spares.
 #[derive(Default)]
 struct WorkerSet {
     slots: Range<usize>,
-    /// Slots that are not vacant.
-    occupied: usize,
-    /// Workers that count towards the limits: starting, awake or parked.
-    live: usize,
-    /// Those of them whose thread is still being created.
-    starting: usize,
-    /// Those that are there only for their slot's own jobs.
-    visiting: usize,
-    /// Those that can be notified. The newest goes first, so that the others age out.
-    parked: Vec<usize>,
+    counts: [usize; COUNTS],
+    /// The newest is woken first, so that the others age out.
+    idle: Vec<usize>,
 }
 
 impl WorkerSet {
-    fn awake(&self) -> usize {
-        self.live.saturating_sub(self.parked.len())
+    fn count(&self, count: Count) -> usize {
+        self.counts[count as usize]
     }
 
     fn has_vacancy(&self) -> bool {
-        self.occupied < self.slots.len()
+        self.count(Count::Occupied) < self.slots.len()
     }
 }
 
@@ -82,25 +40,31 @@ pub(super) enum Ending {
 
 pub(crate) struct PoolState {
     slots: Vec<SlotState>,
+    /// For each slot, the parker of the thread that last parked there.
+    pub(super) parkers: Vec<Option<Parker>>,
     regular: WorkerSet,
     spare: WorkerSet,
+    /// The waiters that can be woken for a job, oldest first.
+    helping: Vec<usize>,
     growth: Growth,
-    limits: Limits,
-    /// Workers inside `blocking`.
-    blocked: usize,
-    /// Workers that are parked `Restricted`.
-    restricted: usize,
-    idle: usize,
-    /// Threads that hold a slot but never enter the worker loop. They are not `live`.
-    adopted: usize,
-    largest: usize,
-    parks: u64,
+    pub(super) limits: Limits,
+    /// How many workers may run, in a pool that shares its cores with others.
+    pub(super) share: usize,
+    /// The share has refused a worker to a job. Until there is room, producers need not try again.
+    pub(super) is_held_back: bool,
+    /// One worker beyond the share may start one job.
+    pub(super) has_grant: bool,
+    /// Keeps a pool that is shut down from ending, while the pools that share its cores may still call it.
+    pub(super) is_held_open: bool,
+    /// What the source was last told, if it shares its cores.
+    pub(super) reported: Option<Load>,
+    pub(super) largest: usize,
+    pub(super) parks: u64,
+    pub(super) spares_refused: u64,
     pub(super) leader: Option<TimerLeader>,
     /// Never `Terminated`: that also takes the threads' end, which the reaper knows of.
     pub(super) run_state: RunState,
     pub(super) ending: Ending,
-    /// Whether the source shares its cores with others.
-    pub(super) reports: bool,
 }
 
 impl PoolState {
@@ -111,21 +75,76 @@ impl PoolState {
         };
         Self {
             slots: Vec::new(),
+            parkers: Vec::new(),
             regular: set(0..slots),
             spare: set(slots..slots + spares),
+            helping: Vec::new(),
             growth,
             limits,
-            blocked: 0,
-            restricted: 0,
-            idle: 0,
-            adopted: 0,
+            share: usize::MAX,
+            is_held_back: false,
+            has_grant: false,
+            is_held_open: false,
+            reported: None,
             largest: 0,
             parks: 0,
+            spares_refused: 0,
             leader: None,
             run_state: RunState::Running,
             ending: Ending::NotYet,
-            reports: false,
         }
+    }
+
+    /// The only way to change a slot. The counts and lists follow.
+    pub(super) fn change(&mut self, slot: usize, change: impl FnOnce(&mut SlotState)) {
+        let mut new = self.slot(slot);
+        change(&mut new);
+        self.replace(slot, new);
+    }
+
+    fn replace(&mut self, slot: usize, mut new: SlotState) {
+        if self.slots.len() <= slot {
+            self.slots.resize(slot + 1, SlotState::default());
+            self.parkers.resize(slot + 1, None);
+        }
+        new.is_asleep &= new.is_idle();
+        let (old, blocked) = (self.slots[slot], self.count(Count::Blocked));
+        self.slots[slot] = new;
+        let set = match self.is_spare(slot) {
+            true => &mut self.spare,
+            false => &mut self.regular,
+        };
+        for (total, (old, new)) in
+            (set.counts.iter_mut()).zip(old.counts().into_iter().zip(new.counts()))
+        {
+            *total = *total + usize::from(new) - usize::from(old);
+        }
+        relist(&mut set.idle, slot, old.is_idle(), new.is_idle());
+        relist(&mut self.helping, slot, old.is_helping(), new.is_helping());
+        self.leader = self.leader.and_then(|leader| match new.is_idle() {
+            true => Some(leader),
+            false => leader.without(slot),
+        });
+        let is_refused = self.count(Count::Blocked) > blocked.max(self.spare.slots.len());
+        self.spares_refused += u64::from(is_refused);
+        self.is_held_back &= !self.has_room();
+    }
+
+    pub(super) fn slot(&self, slot: usize) -> SlotState {
+        self.slots.get(slot).copied().unwrap_or_default()
+    }
+
+    /// The slots that have ever been used.
+    pub(super) fn used(&self) -> Range<usize> {
+        0..self.slots.len()
+    }
+
+    pub(super) fn is_spare(&self, slot: usize) -> bool {
+        self.spare.slots.contains(&slot)
+    }
+
+    pub(super) fn count(&self, count: Count) -> usize {
+        self.regular.count(count) + self.spare.count(count)
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -139,32 +158,26 @@ impl PoolState {
 
     /// Workers, those whose thread is being created included.
     pub(crate) fn threads(&self) -> usize {
-        self.live() + self.adopted
+        self.count(Count::Live) + self.count(Count::Adopted)
     }
 
     /// Workers whose thread is known to exist.
     pub(crate) fn confirmed(&self) -> usize {
-        self.threads() - self.regular.starting - self.spare.starting
-    }
-
-    /// Whether some worker will come to a new job. Spares take none unless a worker is blocked.
-    pub(crate) fn is_staffed(&self) -> bool {
-        self.threads() > self.spare.live || self.blocked > 0 && self.spare.live > 0
-    }
-
-    fn live(&self) -> usize {
-        self.regular.live + self.spare.live
-    }
-
-    /// Workers that are awake and not blocked. It falls short by an adopted thread that is parked, and by a
-    /// worker that is both blocked and parked for another reason.
-    pub(super) fn load(&self) -> usize {
-        (self.regular.awake() + self.spare.awake()).saturating_sub(self.restricted + self.blocked)
+        self.threads() - self.count(Count::Starting)
     }
 
     /// Workers that are parked between jobs.
     pub(crate) fn idle(&self) -> usize {
-        self.idle
+        self.regular.idle.len() + self.spare.idle.len()
+    }
+
+    pub(super) fn spares(&self) -> usize {
+        self.spare.count(Count::Live)
+    }
+
+    /// Whether some worker will come to a new job. Spares take none unless they are due.
+    pub(crate) fn is_staffed(&self) -> bool {
+        self.threads() > self.spares() || self.spares_due().min(self.spares()) > 0
     }
 
     /// Whether an idle worker sleeps until the first timer.
@@ -172,146 +185,115 @@ impl PoolState {
         self.leader.is_some()
     }
 
-    pub(super) fn spares(&self) -> usize {
-        self.spare.live
-    }
-
-    pub(super) fn largest(&self) -> usize {
-        self.largest
-    }
-
-    pub(super) fn parks(&self) -> u64 {
-        self.parks
-    }
-
     pub(super) fn all_idle(&self) -> bool {
-        self.idle == self.live()
+        self.idle() == self.count(Count::Live)
     }
 
-    pub(super) fn all_left(&self) -> bool {
-        self.regular.occupied + self.spare.occupied == self.adopted
+    /// The threads that hold a slot, other than adopted ones.
+    pub(super) fn present(&self) -> usize {
+        self.count(Count::Occupied) - self.count(Count::Adopted)
     }
 
-    pub(super) fn status(&self, slot: usize) -> Status {
-        self.slots
-            .get(slot)
-            .map_or(Status::Vacant, |slot| slot.status)
-    }
-
-    /// The slots that have ever been used.
-    pub(super) fn used(&self) -> Range<usize> {
-        0..self.slots.len()
-    }
-
-    pub(super) fn parker(&self, slot: usize) -> Option<Parker> {
-        self.slots[slot].parker.clone()
-    }
-
-    pub(super) fn set_parker(&mut self, slot: usize, parker: &Parker) {
-        if self.slots[slot].parker.as_ref() != Some(parker) {
-            self.slots[slot].parker = Some(parker.clone());
-        }
-    }
-
-    pub(super) fn is_spare(&self, slot: usize) -> bool {
-        self.spare.slots.contains(&slot)
-    }
-
-    fn set(&mut self, slot: usize) -> &mut WorkerSet {
-        if self.is_spare(slot) {
-            &mut self.spare
-        } else {
-            &mut self.regular
-        }
-    }
-
-    pub(super) fn set_limits(&mut self, limits: Limits) {
-        self.limits = limits;
-    }
-
-    /// Counts a worker as blocked, unless every spare is spoken for.
-    pub(super) fn block(&mut self) -> bool {
-        let granted = self.blocked < self.spare.slots.len();
-        self.blocked += usize::from(granted);
-        granted
-    }
-
-    pub(super) fn unblock(&mut self) {
-        self.blocked -= 1;
-    }
-
-    /// How many spares may be awake: one for each blocked worker, and more if that would leave only
-    /// workers that are blocked or parked restricted, none of which can run what a blocked one waits for.
+    /// One for each blocked worker. While a worker is blocked or waits for another pool, also as many as leave
+    /// one worker free to run what no waiter may.
     fn spares_due(&self) -> usize {
-        if self.blocked == 0 {
-            return 0;
+        let blocked = self.count(Count::Blocked);
+        match blocked + self.count(Count::Calling) {
+            0 => 0,
+            _ => blocked + (self.count(Count::Waiting) + 1).saturating_sub(self.limits.max),
         }
-        self.blocked + (self.restricted + 1).saturating_sub(self.limits.max)
+    }
+
+    /// The spares that stand in for a worker just now.
+    fn spares_engaged(&self) -> usize {
+        self.spares() - self.spare.idle.len() - self.spare.count(Count::Visiting)
+    }
+
+    fn wants_spare(&self) -> bool {
+        self.spares_engaged() < self.spares_due()
+    }
+
+    /// Whether the share allows one more worker to run.
+    pub(super) fn has_room(&self) -> bool {
+        self.count(Count::Running) < self.share
+    }
+
+    pub(super) fn is_beyond_share(&self) -> bool {
+        self.count(Count::Running) > self.share
     }
 
     fn too_many_regulars(&self) -> bool {
         // A thread that may never come, or will not stay, is no reason to leave.
-        self.regular.live - self.regular.starting - self.regular.visiting > self.limits.max
+        let passing = self.regular.count(Count::Starting) + self.regular.count(Count::Visiting);
+        self.regular.count(Count::Live) > self.limits.max + passing
     }
 
+    /// Whether some worker should start no more jobs.
     pub(super) fn has_surplus(&self) -> bool {
-        self.too_many_regulars() || self.spare.awake() > self.spares_due()
+        self.too_many_regulars()
+            || self.spares_engaged() > self.spares_due()
+            || self.is_beyond_share()
     }
 
-    /// Whether this awake worker should take no more jobs.
-    pub(super) fn is_surplus(&self, slot: usize) -> bool {
-        if self.is_spare(slot) {
-            self.spare.awake() > self.spares_due()
-        } else {
-            self.too_many_regulars()
+    /// Whether the limits have no place for this awake worker, whatever the share.
+    pub(super) fn is_beyond_limits(&self, slot: usize) -> bool {
+        match self.is_spare(slot) {
+            true => self.spares_engaged() > self.spares_due(),
+            false => self.too_many_regulars(),
         }
     }
 
     /// Whether keep-alive applies to this worker.
     pub(super) fn may_retire(&self, slot: usize) -> bool {
-        self.is_spare(slot) || self.regular.live > self.limits.keep
+        self.is_spare(slot) || self.regular.count(Count::Live) > self.limits.keep
     }
 
-    fn wants_spare(&self) -> bool {
-        self.spare.awake() < self.spares_due()
-    }
-
-    /// The parked worker that is next in line to search.
-    pub(super) fn next_parked(&self) -> Option<usize> {
-        let spare = || self.spare.parked.last().filter(|_| self.wants_spare());
-        self.regular.parked.last().or_else(spare).copied()
-    }
-
-    /// The regular worker that was the last to park between jobs.
-    pub(super) fn newest_idle(&self) -> Option<usize> {
-        let mut parked = self.regular.parked.iter().rev().copied();
-        parked.find(|&slot| self.status(slot) == Status::Parked(ParkKind::Idle))
+    /// The parked worker that is next in line to search. A waiter comes after an idle worker, since a job on top of
+    /// its wait delays the wait's end, and before a spare, whose index is out of range.
+    pub(super) fn next_parked(&self, taker: Taker) -> Option<usize> {
+        let idle = self.regular.idle.last().filter(|_| self.has_room());
+        let helping = self.helping.last().filter(|_| taker == Taker::Any);
+        let spare = (self.spare.idle.last()).filter(|_| self.has_room() && self.wants_spare());
+        idle.or(helping).or(spare).copied()
     }
 
     /// The slot of an idle spare, or else a vacant one, however many spares are due.
     pub(super) fn free_spare(&self) -> Option<usize> {
-        let mut parked = self.spare.parked.iter().rev().copied();
-        let idle = parked.find(|&slot| self.status(slot) == Status::Parked(ParkKind::Idle));
-        let is_open = |&slot: &usize| self.status(slot) == Status::Vacant;
-        idle.or_else(|| self.spare.slots.clone().find(is_open))
-            .filter(|_| self.ending <= Ending::Closed)
+        let idle = self.spare.idle.last().copied();
+        (idle.or_else(|| self.first_vacant(&self.spare))).filter(|_| self.ending <= Ending::Closed)
+    }
+
+    /// The regular slot that a guest may take: that of a sleeping worker, or else one with no thread.
+    pub(super) fn free_regular(&self) -> Option<usize> {
+        let asleep = (self.regular.idle.iter()).rfind(|&&slot| self.slots[slot].is_asleep);
+        let vacant = || self.next_vacant().filter(|&slot| !self.is_spare(slot));
+        asleep.copied().or_else(vacant).filter(|_| self.has_room())
+    }
+
+    /// Whether a regular worker is about to search for the first time, or to fall asleep.
+    pub(super) fn expects_free_regular(&self) -> bool {
+        let is_settling = |&slot: &usize| !self.slots[slot].is_asleep;
+        self.regular.count(Count::Fresh) > 0 || self.regular.idle.iter().any(is_settling)
     }
 
     /// The set in which the limits allow one more thread.
     fn short_set(&self) -> Option<&WorkerSet> {
         if self.ending > Ending::Closed {
             None
-        } else if self.regular.live < self.limits.max && self.regular.has_vacancy() {
+        } else if self.regular.count(Count::Live) < self.limits.max && self.regular.has_vacancy() {
             Some(&self.regular)
         } else {
             Some(&self.spare).filter(|spare| self.wants_spare() && spare.has_vacancy())
         }
     }
 
+    fn first_vacant(&self, set: &WorkerSet) -> Option<usize> {
+        (set.slots.clone()).find(|&slot| self.slot(slot).status == Status::Vacant)
+    }
+
     /// The lowest slot that the limits allow a new thread in.
     pub(super) fn next_vacant(&self) -> Option<usize> {
-        let mut slots = self.short_set()?.slots.clone();
-        slots.find(|&slot| self.status(slot) == Status::Vacant)
+        self.first_vacant(self.short_set()?)
     }
 
     /// Not once the pool has closed: an exit hook that spawns would call for successors without end.
@@ -319,147 +301,74 @@ impl PoolState {
         self.growth == Growth::OnDemand && self.ending == Ending::NotYet
     }
 
-    pub(super) fn can_wake(&self) -> bool {
-        self.next_parked().is_some() || self.grows_on_demand() && self.short_set().is_some()
+    /// Whether a worker that is between jobs could be woken or started, if the share allowed it.
+    pub(super) fn has_free_worker(&self) -> bool {
+        !self.regular.idle.is_empty()
+            || !self.spare.idle.is_empty() && self.wants_spare()
+            || self.grows_on_demand() && self.short_set().is_some()
     }
 
-    /// How many regular workers could be woken or started.
+    /// Whether a producer has a reason to take the lock. The first whom the share refuses does, to say so.
+    pub(super) fn can_wake(&self, taker: Taker) -> bool {
+        taker == Taker::Any && !self.helping.is_empty()
+            || !self.is_held_back && self.has_free_worker()
+    }
+
+    /// About how many workers could be woken or started for a fork.
     pub(super) fn wakeable(&self) -> usize {
-        let room = self.limits.max.min(self.regular.slots.len() - self.adopted);
-        let startable = if self.grows_on_demand() {
-            room.saturating_sub(self.regular.live)
-        } else {
-            0
-        };
-        self.regular.parked.len() + startable
+        let most = (self.limits.max).min(self.regular.slots.len() - self.count(Count::Adopted));
+        let missing = most.saturating_sub(self.regular.count(Count::Live));
+        let free = self.regular.idle.len() + missing * usize::from(self.grows_on_demand());
+        self.helping.len() + free.min(self.share.saturating_sub(self.count(Count::Running)))
     }
 
     pub(super) fn idle_slots(&self) -> Vec<usize> {
-        let parked = self
+        (self
             .regular
-            .parked
+            .idle
             .iter()
-            .chain(&self.spare.parked)
+            .chain(&self.spare.idle)
             .rev()
-            .copied();
-        parked
-            .filter(|&slot| self.status(slot) == Status::Parked(ParkKind::Idle))
-            .collect()
+            .copied())
+        .collect()
     }
 
-    /// Vacant to `Starting`.
+    pub(super) fn set_status(&mut self, slot: usize, status: Status) {
+        self.change(slot, |slot| slot.status = status);
+    }
+
+    /// Takes a vacant slot for a thread that is yet to come.
     pub(super) fn reserve(&mut self, slot: usize) {
-        debug_assert_eq!(self.status(slot), Status::Vacant);
-        if self.slots.len() <= slot {
-            self.slots.resize_with(slot + 1, SlotState::default);
-        }
-        self.slots[slot].status = Status::Starting;
-        self.set(slot).starting += 1;
-        self.set(slot).occupied += 1;
-        self.set(slot).live += 1;
+        debug_assert_eq!(self.slot(slot).status, Status::Vacant);
+        self.change(slot, |slot| {
+            (slot.status, slot.is_fresh) = (Status::Starting, true)
+        });
     }
 
-    /// `Starting` to `Awake`.
+    /// The thread of a reserved slot exists.
     pub(super) fn confirm(&mut self, slot: usize) {
-        debug_assert_eq!(self.status(slot), Status::Starting);
-        self.slots[slot].status = Status::Awake;
-        self.set(slot).starting -= 1;
+        debug_assert_eq!(self.slot(slot).status, Status::Starting);
+        self.set_status(slot, Status::Awake);
         self.largest = self.largest.max(self.confirmed());
     }
 
-    /// `Starting` to `Awake`, for a thread that runs only the slot's own jobs.
-    pub(super) fn begin_visit(&mut self, slot: usize) {
-        self.confirm(slot);
-        self.set(slot).visiting += 1;
+    /// Gives the slot to a thread that exists, and is awake.
+    pub(super) fn assign(&mut self, slot: usize, role: Role) {
+        self.change(slot, |slot| {
+            (slot.status, slot.role) = (Status::Awake, role)
+        });
     }
 
-    /// `Awake` to `Leaving`.
-    pub(super) fn end_visit(&mut self, slot: usize) {
-        self.set(slot).visiting -= 1;
-        self.leave(slot);
-    }
-
-    /// Vacant to `Awake`, for a thread that never enters the worker loop.
-    pub(super) fn adopt(&mut self, slot: usize) {
-        self.reserve(slot);
-        self.confirm(slot);
-        self.set(slot).live -= 1;
-        self.adopted += 1;
-    }
-
-    /// Undoes `adopt`, short of `vacate`.
-    pub(super) fn disown(&mut self, slot: usize) {
-        self.adopted -= 1;
-        self.slots[slot].status = Status::Leaving;
-    }
-
-    /// Idle or vacant to `Lent`.
-    pub(super) fn lend(&mut self, slot: usize) {
-        if self.status(slot) == Status::Vacant {
-            self.reserve(slot);
-            self.set(slot).starting -= 1;
-        }
-        self.unpark(slot);
-        self.slots[slot].status = Status::Lent;
-    }
-
-    /// `Awake` to `Parked`.
-    pub(super) fn park(&mut self, slot: usize, kind: ParkKind) {
-        debug_assert_eq!(self.status(slot), Status::Awake);
-        self.slots[slot].status = Status::Parked(kind);
-        self.idle += usize::from(kind == ParkKind::Idle);
-        self.restricted += usize::from(kind == ParkKind::Restricted);
-        if matches!(kind, ParkKind::Idle | ParkKind::Helping) {
-            self.set(slot).parked.push(slot);
-        }
-    }
-
-    pub(super) fn count_park(&mut self) {
-        self.parks += 1;
-    }
-
-    /// `Parked`, `Notified` or `Lent` to `Awake`.
-    pub(super) fn unpark(&mut self, slot: usize) {
-        if let Status::Parked(kind) = self.status(slot) {
-            self.idle -= usize::from(kind == ParkKind::Idle);
-            self.restricted -= usize::from(kind == ParkKind::Restricted);
-            let parked = &mut self.set(slot).parked;
-            if let Some(position) = parked.iter().rposition(|&other| other == slot) {
-                parked.remove(position);
-            }
-            self.leader.take_if(|leader| leader.slot == slot);
-            if let Some(leader) = &mut self.leader {
-                leader.backup.take_if(|backup| *backup == slot);
-            }
-        }
-        self.slots[slot].status = Status::Awake;
-    }
-
-    /// `Parked` to `Notified`.
-    pub(super) fn notify(&mut self, slot: usize) {
-        self.unpark(slot);
-        self.slots[slot].status = Status::Notified;
-    }
-
-    /// Any live state to `Leaving`.
-    pub(super) fn leave(&mut self, slot: usize) {
-        self.set(slot).starting -= usize::from(self.status(slot) == Status::Starting);
-        self.unpark(slot);
-        self.slots[slot].status = Status::Leaving;
-        self.set(slot).live -= 1;
-    }
-
-    /// `Leaving` to vacant.
     pub(super) fn vacate(&mut self, slot: usize) {
-        debug_assert_eq!(self.status(slot), Status::Leaving);
-        self.slots[slot].status = Status::Vacant;
-        self.set(slot).occupied -= 1;
+        self.replace(slot, SlotState::default());
     }
+}
 
-    /// `Leaving` to `Awake`, for as long as an exit hook waits for work that it forked.
-    pub(super) fn linger(&mut self, slot: usize) {
-        debug_assert_eq!(self.status(slot), Status::Leaving);
-        self.slots[slot].status = Status::Awake;
-        self.set(slot).live += 1;
+fn relist(list: &mut Vec<usize>, slot: usize, was_listed: bool, is_listed: bool) {
+    if is_listed && !was_listed {
+        list.push(slot);
+    } else if was_listed && !is_listed {
+        let position = list.iter().rposition(|&other| other == slot);
+        list.remove(position.expect("the list follows the slots"));
     }
 }

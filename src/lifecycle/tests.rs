@@ -1,14 +1,11 @@
-//! The state keeps running counts and stacks. A plain model, which works everything out from the list
-//! of slots each time, must agree with it after every step of a seeded random walk.
+//! The state keeps running counts and lists. A plain model, which works everything out from the slots each time,
+//! must agree with it after every step of a seeded random walk.
 
-use std::cmp::Reverse;
-use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::state::{Ending, ParkKind, Status};
-use super::timer_leader::TimerLeader;
+use super::slot_state::{ParkKind, Role, SlotState, Status, Taker};
 use super::{Growth, Limits, PoolState};
 
 const WALKS: u64 = 200;
@@ -16,290 +13,220 @@ const STEPS: usize = 200;
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    status: Status,
-    adopted: bool,
-    /// The step at which it last parked.
+    state: SlotState,
+    is_spare: bool,
+    /// The step at which the slot's worker last parked.
     parked_at: usize,
 }
 
 impl Slot {
-    fn is_worker(&self) -> bool {
-        !matches!(self.status, Status::Vacant | Status::Leaving)
-    }
-
     fn is_live(&self) -> bool {
-        self.is_worker() && !self.adopted
+        self.state.status != Status::Vacant
+            && ![Role::Adopted, Role::Leaving].contains(&self.state.role)
     }
 
-    fn is_idle(&self) -> bool {
-        self.status == Status::Parked(ParkKind::Idle)
+    fn is_parked(&self, kinds: &[ParkKind]) -> bool {
+        matches!(self.state.status, Status::Parked(kind) if kinds.contains(&kind))
     }
 
-    fn can_be_notified(&self) -> bool {
-        matches!(
-            self.status,
-            Status::Parked(ParkKind::Idle | ParkKind::Helping)
-        )
+    fn is_blocked(&self) -> bool {
+        self.state.is_blocked || self.is_parked(&[ParkKind::Blocked])
     }
 }
 
 struct Model {
     slots: Vec<Slot>,
-    regular: Range<usize>,
-    spare: Range<usize>,
-    growth: Growth,
-    limits: Limits,
-    ending: Ending,
-    blocked: usize,
-    largest: usize,
-    leader: Option<usize>,
+    max: usize,
+    share: usize,
 }
 
 impl Model {
-    fn all(&self) -> Range<usize> {
-        0..self.slots.len()
+    fn count(&self, test: impl Fn(&Slot) -> bool) -> usize {
+        self.slots.iter().filter(|slot| test(slot)).count()
     }
 
-    fn count(&self, among: Range<usize>, test: impl Fn(&Slot) -> bool) -> usize {
-        self.slots[among].iter().filter(|slot| test(slot)).count()
+    fn newest(&self, test: impl Fn(&Slot) -> bool) -> Option<usize> {
+        let candidates = (0..self.slots.len()).filter(|&at| test(&self.slots[at]));
+        candidates.max_by_key(|&at| self.slots[at].parked_at)
     }
 
-    fn confirmed(&self) -> usize {
-        self.count(self.all(), |slot| {
-            slot.is_worker() && slot.status != Status::Starting
+    fn running(&self) -> usize {
+        self.count(|slot| {
+            slot.is_live() && !slot.is_blocked() && !matches!(slot.state.status, Status::Parked(_))
         })
     }
 
-    fn live_regulars(&self) -> usize {
-        self.count(self.regular.clone(), Slot::is_live)
-    }
-
-    fn too_many_regulars(&self) -> bool {
-        let started = |slot: &Slot| slot.is_live() && slot.status != Status::Starting;
-        self.count(self.regular.clone(), started) > self.limits.max
-    }
-
-    fn awake_spares(&self) -> usize {
-        self.count(self.spare.clone(), |slot| {
-            slot.is_live() && !slot.can_be_notified()
-        })
-    }
-
-    /// One for each blocked worker, and then as many as leave somebody free to take any job.
+    /// One for each blocked worker, and then as many as leave some worker neither blocked nor waiting.
     fn spares_due(&self) -> usize {
-        let restricted = self.count(self.all(), |slot| {
-            slot.status == Status::Parked(ParkKind::Restricted)
+        use ParkKind::{Calling, Helping, Restricted};
+        let blocked = self.count(Slot::is_blocked);
+        let waiting = self.count(|slot| {
+            let takes_jobs = ![Role::Visitor, Role::Leaving].contains(&slot.state.role);
+            slot.is_parked(&[Helping, Calling, Restricted]) && !slot.is_blocked() && takes_jobs
         });
-        let leaves_one_free = |spares: &usize| self.limits.max + spares > self.blocked + restricted;
-        match self.blocked {
+        match blocked + self.count(|slot| slot.is_parked(&[Calling])) {
             0 => 0,
-            blocked => (blocked..).find(leaves_one_free).unwrap(),
+            _ => (blocked..)
+                .find(|spares| self.max + spares > blocked + waiting)
+                .unwrap(),
         }
     }
 
-    fn newest_first(&self, among: Range<usize>, test: fn(&Slot) -> bool) -> Vec<usize> {
-        let mut slots: Vec<_> = among.filter(|&slot| test(&self.slots[slot])).collect();
-        slots.sort_by_key(|&slot| Reverse(self.slots[slot].parked_at));
-        slots
+    fn spares_engaged(&self) -> usize {
+        self.count(|slot| {
+            slot.is_spare
+                && slot.is_live()
+                && !slot.state.is_idle()
+                && slot.state.role != Role::Visitor
+        })
     }
 
-    fn next_parked(&self) -> Option<usize> {
-        let newest = |among| {
-            self.newest_first(among, Slot::can_be_notified)
-                .first()
-                .copied()
+    fn next_parked(&self, taker: Taker) -> Option<usize> {
+        let has_room = self.running() < self.share;
+        let wants_spare = self.spares_engaged() < self.spares_due();
+        let idle = |is_spare| {
+            self.newest(|slot| has_room && slot.state.is_idle() && slot.is_spare == is_spare)
         };
-        let spare = newest(self.spare.clone()).filter(|_| self.awake_spares() < self.spares_due());
-        newest(self.regular.clone()).or(spare)
-    }
-
-    fn free_spare(&self) -> Option<usize> {
-        let is_vacant = |slot: &usize| self.slots[*slot].status == Status::Vacant;
-        let idle = self.newest_first(self.spare.clone(), Slot::is_idle);
-        let mut free = idle.into_iter().chain(self.spare.clone().filter(is_vacant));
-        free.next().filter(|_| self.ending <= Ending::Closed)
+        let helping = self.newest(|slot| slot.is_parked(&[ParkKind::Helping, ParkKind::Calling]));
+        (idle(false).or(helping.filter(|_| taker == Taker::Any)))
+            .or(idle(true).filter(|_| wants_spare))
     }
 
     fn next_vacant(&self) -> Option<usize> {
-        let is_wanted = |slot: &usize| match self.spare.contains(slot) {
-            true => self.awake_spares() < self.spares_due(),
-            false => self.live_regulars() < self.limits.max,
+        let is_wanted = |slot: &Slot| match slot.is_spare {
+            true => self.spares_engaged() < self.spares_due(),
+            false => self.count(|slot| !slot.is_spare && slot.is_live()) < self.max,
         };
-        self.all()
-            .filter(is_wanted)
-            .find(|&slot| self.slots[slot].status == Status::Vacant)
-            .filter(|_| self.ending <= Ending::Closed)
+        (self.slots.iter()).position(|slot| slot.state.status == Status::Vacant && is_wanted(slot))
     }
 }
 
-fn random_limits(random: &mut Rng, slots: usize) -> Limits {
-    let max = random.usize(1..=slots);
-    Limits {
-        keep: random.usize(..=max),
-        max,
-        keep_alive: Duration::ZERO,
+/// Any state that could follow the slot's.
+fn next_state(random: &mut Rng, slot: Slot) -> SlotState {
+    use ParkKind::{Blocked, Calling, Helping, Idle, Restricted};
+    let mut state = slot.state;
+    let is_between_jobs = state.role == Role::Worker && !state.is_blocked;
+    match (state.status, random.u8(..8)) {
+        (Status::Vacant, 0) if !slot.is_spare => {
+            (state.status, state.role) = (Status::Awake, Role::Adopted)
+        }
+        (Status::Vacant, 1) if !slot.is_spare => {
+            (state.status, state.role) = (Status::Awake, Role::Guest)
+        }
+        (Status::Vacant, _) => state.status = Status::Starting,
+        (Status::Starting | Status::Awake, 0) => state = SlotState::default(),
+        (Status::Awake, 1) if state.role != Role::Adopted => {
+            state.role = random
+                .choice([Role::Worker, Role::Visitor, Role::Leaving])
+                .unwrap();
+        }
+        (Status::Awake, 2) => state.is_blocked ^= true,
+        (Status::Awake, 3..6) if is_between_jobs => state.status = Status::Parked(Idle),
+        (Status::Awake, _) => {
+            state.status = Status::Parked(
+                random
+                    .choice([Helping, Calling, Restricted, Blocked])
+                    .unwrap(),
+            );
+        }
+        (Status::Parked(Idle | Helping | Calling), ..4) => {
+            state.status = Status::Notified(Taker::Any)
+        }
+        _ => state.status = Status::Awake,
     }
+    state
 }
 
-/// Moves one slot on, in any way that its status allows.
-fn change_a_slot(random: &mut Rng, state: &mut PoolState, model: &mut Model, step: usize) {
-    let index = random.usize(model.all());
-    let is_spare = model.spare.contains(&index);
-    let slot = &mut model.slots[index];
-    let (transition, status): (fn(&mut PoolState, usize), _) = match (slot.status, random.u8(..6)) {
-        (Status::Vacant, 0) if !is_spare => {
-            slot.adopted = true;
-            (PoolState::adopt, Status::Awake)
-        }
-        (Status::Vacant, 1) | (Status::Parked(ParkKind::Idle), 3) if !is_spare => {
-            state.lend(index);
-            slot.status = Status::Lent;
-            model.leader.take_if(|leader| *leader == index);
-            return;
-        }
-        (Status::Vacant, _) => (PoolState::reserve, Status::Starting),
-        (Status::Awake, 0) if slot.adopted => {
-            slot.adopted = false;
-            (PoolState::disown, Status::Leaving)
-        }
-        (Status::Leaving, 0) => (PoolState::linger, Status::Awake),
-        (Status::Leaving, _) => (PoolState::vacate, Status::Vacant),
-        (_, 0) if !slot.adopted => (PoolState::leave, Status::Leaving),
-        (Status::Starting, _) => (PoolState::confirm, Status::Awake),
-        (Status::Awake, choice) => {
-            let kind = match choice {
-                1 => ParkKind::Restricted,
-                3.. if !slot.adopted => ParkKind::Idle,
-                _ => ParkKind::Helping,
-            };
-            state.park(index, kind);
-            (slot.status, slot.parked_at) = (Status::Parked(kind), step);
-            if kind == ParkKind::Idle && model.leader.is_none() {
-                state.leader = Some(TimerLeader::new(index, Instant::now()));
-                model.leader = Some(index);
-            }
-            return;
-        }
-        (_, 1 | 2) if slot.can_be_notified() => (PoolState::notify, Status::Notified),
-        (Status::Parked(_) | Status::Notified | Status::Lent, _) => {
-            (PoolState::unpark, Status::Awake)
-        }
-    };
-    transition(state, index);
-    let is_new =
-        matches!(slot.status, Status::Vacant | Status::Starting) && status == Status::Awake;
-    slot.status = status;
-    model.leader.take_if(|leader| *leader == index);
-    if is_new {
-        model.largest = model.largest.max(model.confirmed());
-    }
-}
-
-fn take_a_step(random: &mut Rng, state: &mut PoolState, model: &mut Model, step: usize) {
-    match random.u8(..16) {
-        0 => {
-            model.limits = random_limits(random, model.regular.len());
-            state.set_limits(model.limits);
-        }
-        1 | 2 => {
-            let granted = model.blocked < model.spare.len();
-            assert_eq!(state.block(), granted);
-            model.blocked += usize::from(granted);
-        }
-        3 | 4 if model.blocked > 0 => {
-            state.unblock();
-            model.blocked -= 1;
-        }
-        5 if step > STEPS * 3 / 4 => {
-            model.ending = match model.ending {
-                Ending::NotYet => Ending::Closed,
-                Ending::Closed => Ending::LastHook,
-                Ending::LastHook | Ending::Done => Ending::Done,
-            };
-            state.ending = model.ending;
-        }
-        _ => change_a_slot(random, state, model, step),
-    }
-}
-
-fn compare(state: &PoolState, model: &Model, seed: u64, step: usize) {
+fn compare(state: &PoolState, model: &Model, context: &str) {
     macro_rules! agree {
         ($real:expr, $expected:expr) => {
-            assert_eq!(
-                $real,
-                $expected,
-                "{}: seed {seed}, step {step}",
-                stringify!($real)
-            )
+            assert_eq!($real, $expected, "{}: {context}", stringify!($real))
         };
     }
-    let count = |test: fn(&Slot) -> bool| model.count(model.all(), test);
-    agree!(state.threads(), count(Slot::is_worker));
-    agree!(state.confirmed(), model.confirmed());
-    agree!(state.largest(), model.largest);
-    agree!(state.idle(), count(Slot::is_idle));
+    let threads = model.count(|slot| slot.is_live() || slot.state.role == Role::Adopted);
+    agree!(state.threads(), threads);
+    agree!(
+        state.confirmed(),
+        threads - model.count(|slot| slot.state.status == Status::Starting)
+    );
+    agree!(state.idle(), model.count(|slot| slot.state.is_idle()));
     agree!(
         state.spares(),
-        model.count(model.spare.clone(), Slot::is_live)
+        model.count(|slot| slot.is_spare && slot.is_live())
     );
     agree!(
         state.all_idle(),
-        count(Slot::is_idle) == count(Slot::is_live)
+        model.count(|slot| slot.is_live() && !slot.state.is_idle()) == 0
     );
-    agree!(
-        state.all_left(),
-        count(|slot| slot.status != Status::Vacant && !slot.adopted) == 0
-    );
-    agree!(state.leader.map(|leader| leader.slot), model.leader);
-    agree!(state.next_parked(), model.next_parked());
     agree!(state.next_vacant(), model.next_vacant());
-    agree!(state.free_spare(), model.free_spare());
-
-    let grows = model.growth == Growth::OnDemand && model.ending == Ending::NotYet;
-    let can_start = grows && model.next_vacant().is_some();
-    agree!(state.can_wake(), model.next_parked().is_some() || can_start);
-
-    let idle =
-        [&model.spare, &model.regular].map(|set| model.newest_first(set.clone(), Slot::is_idle));
-    agree!(state.idle_slots(), idle.concat());
-
-    let too_many_spares = model.awake_spares() > model.spares_due();
-    let too_many_regulars = model.too_many_regulars();
-    let above_keep = model.live_regulars() > model.limits.keep;
-    agree!(state.has_surplus(), too_many_regulars || too_many_spares);
-    for slot in model.all() {
-        agree!(state.status(slot), model.slots[slot].status);
-        if model.spare.contains(&slot) {
-            agree!(state.is_surplus(slot), too_many_spares);
-            agree!(state.may_retire(slot), true);
-        } else {
-            agree!(state.is_surplus(slot), too_many_regulars);
-            agree!(state.may_retire(slot), above_keep);
+    for taker in Taker::ALL {
+        agree!(state.next_parked(taker), model.next_parked(taker));
+        if model.running() < model.share {
+            agree!(
+                state.can_wake(taker),
+                model.next_parked(taker).or(model.next_vacant()).is_some()
+            );
         }
+    }
+    let stays =
+        |slot: &Slot| slot.state.status != Status::Starting && slot.state.role != Role::Visitor;
+    let too_many_regulars =
+        model.count(|slot| !slot.is_spare && slot.is_live() && stays(slot)) > model.max;
+    let too_many_spares = model.spares_engaged() > model.spares_due();
+    agree!(
+        state.has_surplus(),
+        too_many_regulars || too_many_spares || model.running() > model.share
+    );
+    for (index, slot) in model.slots.iter().enumerate() {
+        agree!(
+            state.is_beyond_limits(index),
+            if slot.is_spare {
+                too_many_spares
+            } else {
+                too_many_regulars
+            }
+        );
     }
 }
 
 #[test]
-fn the_roster_agrees_with_a_plain_model() {
+fn the_state_agrees_with_a_plain_model() {
     for seed in 0..WALKS {
         let mut random = Rng::with_seed(seed);
-        let slots = random.choice([1, 2, 2, 3, 3, 4, 8, 64]).unwrap();
-        let spares = random.usize(..4);
-        let mut model = Model {
-            slots: vec![Slot::default(); slots + spares],
-            regular: 0..slots,
-            spare: slots..slots + spares,
-            growth: random.choice([Growth::OnDemand, Growth::BySource]).unwrap(),
-            limits: random_limits(&mut random, slots),
-            ending: Ending::NotYet,
-            blocked: 0,
-            largest: 0,
-            leader: None,
+        let (regular, spares) = (
+            random.choice([1, 2, 2, 3, 3, 4, 8, 64]).unwrap(),
+            random.usize(..4),
+        );
+        let slot = |index| Slot {
+            is_spare: index >= regular,
+            ..Slot::default()
         };
-        let mut state = PoolState::new(slots, spares, model.growth, model.limits);
+        let (slots, max) = (
+            (0..regular + spares).map(slot).collect(),
+            random.usize(1..=regular),
+        );
+        let mut model = Model {
+            slots,
+            max,
+            share: usize::MAX,
+        };
+        let limits = Limits {
+            keep: 0,
+            max,
+            keep_alive: Duration::ZERO,
+        };
+        let mut state = PoolState::new(regular, spares, Growth::OnDemand, limits);
         for step in 0..STEPS {
-            take_a_step(&mut random, &mut state, &mut model, step);
-            compare(&state, &model, seed, step);
+            if random.u8(..16) == 0 {
+                (model.max, model.share) =
+                    (random.usize(1..=regular), random.usize(1..=2 * regular));
+                (state.limits.max, state.share) = (model.max, model.share);
+            }
+            let index = random.usize(..model.slots.len());
+            let next = next_state(&mut random, model.slots[index]);
+            state.change(index, |slot| *slot = next);
+            (model.slots[index].state, model.slots[index].parked_at) = (next, step);
+            compare(&state, &model, &format!("seed {seed}, step {step}"));
         }
     }
 }

@@ -1,8 +1,10 @@
 //! A worker that is waiting for its thread.
 
+use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use crate::sync::thread::{self, JoinHandle};
+use crate::sys::stack;
 
 /// A worker that needs a thread, as a custom spawner receives it. Create a thread with the given name
 /// and stack size, and call [`run`](Self::run) on it.
@@ -24,7 +26,8 @@ impl ThreadBuilder {
         self.name.as_deref()
     }
 
-    /// The stack size, in bytes, that the thread should have.
+    /// The stack size, in bytes, that the thread should have. A fork-join pool always asks for one, which is
+    /// [larger than the nominal size](crate::ThreadPoolBuilder::stack_size).
     pub fn stack_size(&self) -> Option<usize> {
         self.stack_size
     }
@@ -45,9 +48,27 @@ impl ThreadBuilder {
         options
     }
 
-    /// The default spawner.
+    /// For a spawner that is to give the thread a stack like the default spawner's.
+    pub(crate) fn with_enlarged_stack(self) -> Self {
+        let stack_size = Some(stack::enlarged(stack::nominal(self.stack_size)));
+        Self { stack_size, ..self }
+    }
+
+    /// The default spawner. It makes do with the nominal stack if the enlarged one cannot be had.
     pub(crate) fn spawn(self) -> io::Result<JoinHandle<()>> {
-        self.options().spawn(|| self.run())
+        let nominal = stack::nominal(self.stack_size);
+        let [first, second] = [self.options(), self.options()];
+        // A failed attempt drops its closure.
+        let shared = Arc::new(Mutex::new(Some(self)));
+        let attempt = |options: thread::Builder, size| {
+            let shared = Arc::clone(&shared);
+            options.stack_size(size).spawn(move || {
+                stack::keep_reserve(size, nominal);
+                let worker = shared.lock().ok().and_then(|mut worker| worker.take());
+                worker.expect("only one attempt succeeds").run();
+            })
+        };
+        attempt(first, stack::enlarged(nominal)).or_else(|_| attempt(second, nominal))
     }
 }
 

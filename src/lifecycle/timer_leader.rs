@@ -25,6 +25,12 @@ impl TimerLeader {
         }
     }
 
+    /// What is left of the duty once the worker of `slot` is no longer idle.
+    pub(super) fn without(self, slot: usize) -> Option<Self> {
+        let backup = self.backup.filter(|&backup| backup != slot);
+        (self.slot != slot).then_some(Self { backup, ..self })
+    }
+
     /// When the worker of `slot` must wake for the timers.
     pub(super) fn deadline_of(self, slot: usize) -> Deadline {
         if self.slot == slot {

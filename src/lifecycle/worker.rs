@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::AttachUntil;
+use super::{AttachUntil, Taker};
 use crate::spin;
 
 /// How often an idle worker's search yields the core at most.
 const MOST_YIELDS: u32 = 64;
-/// A waiter's goes on for about a `SHORT_SLEEP`. Waiters wait for one another, so those that have parked are
+/// A waiter's search goes on for about a `SHORT_SLEEP`. Waiters wait for one another, so those that have parked are
 /// woken one after the other.
 const WAITER_YIELDS: u32 = 160;
 /// A sleep this short cost more than searching on would have.
@@ -17,18 +17,16 @@ const SHORT_SLEEP: Duration = Duration::from_micros(150);
 pub(crate) struct WorkerState {
     slot: usize,
     mode: AttachUntil,
-    /// Whether it is counted as a searcher.
-    pub(super) is_searching: Cell<bool>,
-    /// Whether it had left, and is counted again only while its exit hook is parked.
-    pub(super) is_lingering: Cell<bool>,
-    /// How long to search. It follows whether searching has lately paid.
+    /// Set while the worker is counted as a searcher.
+    pub(super) searching_as: Cell<Option<Taker>>,
+    /// How long to search, which follows whether searching has lately paid.
     yields: Cell<u32>,
 }
 
 impl WorkerState {
     /// The caller must hold `slot`.
     pub(crate) fn new(slot: usize, mode: AttachUntil) -> Self {
-        // A borrowed thread has work of its own to go back to.
+        // A stand-in has work of its own to go back to.
         let yields = match mode {
             AttachUntil::Drained | AttachUntil::MailboxEmpty => 0,
             _ => MOST_YIELDS,
@@ -36,8 +34,7 @@ impl WorkerState {
         Self {
             slot,
             mode,
-            is_searching: Cell::new(false),
-            is_lingering: Cell::new(false),
+            searching_as: Cell::new(None),
             yields: Cell::new(yields),
         }
     }
@@ -52,8 +49,9 @@ impl WorkerState {
         self.mode
     }
 
-    pub(crate) fn is_searching(&self) -> bool {
-        self.is_searching.get()
+    #[inline]
+    pub(super) fn is_searching(&self) -> bool {
+        self.searching_as.get().is_some()
     }
 
     /// Polls for as long as a search lasts.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::setup::{Setup, as_adopted, run_next, spawn_adopted, workers};
+use super::setup::{Setup, as_adopted, job, run_next, spawn_adopted, workers};
 use super::{Event, Preemptions, Runs, check, clean_up};
 use crate::runtime::Worker;
 use crate::sync::thread;
-use crate::sys::{barrier, os_barrier};
+use crate::sys::barrier::{self, Fence, Registration};
+use crate::sys::os_barrier;
 use crate::{Executor, Publishing, isolate, join, scope};
 
 /// A `join` whose second half uses plain memory that the caller uses before and after.
@@ -22,7 +23,7 @@ fn with_flag_down(work: impl FnOnce() + Send) {
         Worker::with_current(|owner| {
             let owner = owner.unwrap();
             owner.run(owner.pop(None).unwrap());
-            assert!(owner.slot().publish.may_hide_work());
+            assert!(owner.slot().private.may_hide_work());
         });
         work();
     };
@@ -32,8 +33,8 @@ fn with_flag_down(work: impl FnOnce() + Send) {
 /// What a searcher does before it parks.
 fn ask_and_rescue(thief: &Worker) {
     let registry = &thief.registry;
-    registry.slots.get_or_create(0).publish.ask();
-    registry.rescue(thief.slot(), registry.slots.iter());
+    registry.slots.get_or_create(0).private.ask(None);
+    thief.rescue(None);
 }
 
 fn ask_rescue_and_steal(thief: &Worker) {
@@ -43,7 +44,11 @@ fn ask_rescue_and_steal(thief: &Worker) {
 
 /// Runs `forks` on a worker whose flag is down, against so many rescuers.
 fn race_with_rescue(count: usize, forks: impl FnOnce() + Send) {
-    let pool = workers(1 + count).adopted(1 + count).build();
+    race_in(workers(1 + count), count, forks);
+}
+
+fn race_in(setup: Setup, count: usize, forks: impl FnOnce() + Send) {
+    let pool = setup.adopted(1 + count).build();
     let mut rescuers = Vec::new();
     as_adopted(&pool, 0, |_| {
         with_flag_down(|| {
@@ -62,6 +67,16 @@ fn race_with_rescue(count: usize, forks: impl FnOnce() + Send) {
 fn rescue_against_pop() {
     check(Preemptions(4), || {
         race_with_rescue(1, || checked_join(|| ()))
+    });
+}
+
+/// With no barrier, each side fences for itself.
+#[test]
+fn rescue_against_a_fenced_pop() {
+    check(Preemptions(3), || {
+        race_in(workers(2).publishing(Publishing::Eager), 1, || {
+            checked_join(|| checked_join(|| ()))
+        });
     });
 }
 
@@ -130,7 +145,7 @@ fn hiding_against_an_asker() {
     check(Preemptions(4), || {
         let pool = workers(1).adopted(1).build();
         let shared = Arc::clone(&pool);
-        let ask = move || shared.registry.slots.get_or_create(0).publish.ask();
+        let ask = move || shared.registry.slots.get_or_create(0).private.ask(None);
         as_adopted(&pool, 0, |_| {
             let asker = thread::spawn(ask.clone());
             checked_join(|| {
@@ -163,7 +178,7 @@ fn a_refused_barrier_against_pop() {
 #[test]
 fn the_barrier_is_ready_only_once_it_is_registered() {
     check(Preemptions(4), || {
-        assert!(!barrier::is_ready() && !os_barrier::has_registered());
+        assert!(barrier::registration() == Registration::Untried && !os_barrier::has_registered());
         let claim = || {
             barrier::claim_registration()
                 .then(barrier::register)
@@ -171,8 +186,11 @@ fn the_barrier_is_ready_only_once_it_is_registered() {
         };
         let rival = thread::spawn(claim);
         let user = thread::spawn(|| {
-            if barrier::is_ready() {
-                assert!(os_barrier::has_registered() && barrier::heavy());
+            if barrier::registration() == Registration::Done {
+                assert!(
+                    os_barrier::has_registered()
+                        && barrier::issue(Fence::Barrier) == Fence::Barrier
+                );
             }
         });
         assert_ne!(claim(), rival.join().unwrap());
@@ -227,6 +245,25 @@ fn a_fork_is_not_stranded_while_the_first_thief_is_stuck() {
                 || inner_ran.wait(),
             );
         });
+    });
+}
+
+/// As on rayon-core, the free worker takes the fork before the newer job from outside, which blocks until it has run.
+#[test]
+fn a_private_fork_goes_before_a_job_from_outside() {
+    check(Preemptions(2), || {
+        let pool = workers(2).adopted(1).build();
+        let (is_forked, stolen) = <(Event, Event)>::default();
+        pool.spawn(is_forked.waiter());
+        let first_half = || {
+            pool.registry.inject(job(stolen.waiter()));
+            is_forked.set();
+            stolen.wait();
+        };
+        as_adopted(&pool, 0, |_| {
+            with_flag_down(|| _ = join(first_half, || stolen.set()))
+        });
+        clean_up(&pool);
     });
 }
 

@@ -1,12 +1,13 @@
 //! Groups: sharing out workers, and shutting down together.
 //!
-//! No pause runs out in a model, so each has to be ended by whoever makes room.
+//! The clock ticks only where a model says so. Elsewhere, whoever makes room has to wake the worker that was held back.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::setup::workers;
+use super::setup::{fleeting_workers, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, terminate, unexplored};
+use crate::job::forks::Forks;
 use crate::sync::thread;
 use crate::{Executor, Group, Priority, RejectReason, Task, ThreadPool, join};
 
@@ -34,7 +35,7 @@ fn occupy(group: &Group) -> Event {
 
 /// The second job can only run beside the first, which there is room for once the other group is idle.
 #[test]
-fn a_paused_worker_goes_on_when_another_group_goes_idle() {
+fn a_held_back_job_starts_when_another_group_goes_idle() {
     check(Preemptions(2), || {
         let pool = pool_of_two();
         let (low, high) = (group(&pool, Priority::Low), group(&pool, Priority::High));
@@ -48,9 +49,9 @@ fn a_paused_worker_goes_on_when_another_group_goes_idle() {
     });
 }
 
-/// The other group stays busy, so the second worker, which producers count on, may pause with the job queued.
+/// The other group stays busy, so the second job waits for the first one's worker.
 #[test]
-fn a_paused_searcher_strands_no_job() {
+fn a_full_share_strands_no_job() {
     check(Preemptions(2), || {
         let pool = pool_of_two();
         let (low, high) = (group(&pool, Priority::Low), group(&pool, Priority::High));
@@ -64,7 +65,7 @@ fn a_paused_searcher_strands_no_job() {
     });
 }
 
-/// Either worker may pause, with a half of the `join` in hand or in its deque.
+/// Either worker may stop, with a half of the `join` in hand or in its deque.
 #[test]
 fn a_join_against_the_arrival_of_urgent_work() {
     check(Preemptions(1), || {
@@ -84,40 +85,60 @@ fn a_join_against_the_arrival_of_urgent_work() {
     });
 }
 
-/// A worker lowers its flag just as its group loses a worker. Its next fork must not take the fast path.
+/// The first job ends only after the second, for which the share has no room.
 #[test]
-fn stepping_back_against_a_lowered_flag() {
+fn a_stalled_group_gets_a_worker_beyond_its_share() {
+    check(Preemptions(1), || {
+        // The pool's own work stands for an urgent group, which saves a thread.
+        let pool = fleeting_workers(2).caller_joins().build();
+        let low = group(&pool, Priority::Low);
+        let second_ran = Event::default();
+        pool.install(|| {
+            let first = unexplored(|| occupy(&low));
+            low.spawn(second_ran.setter());
+            // As if the clock's thread had slept through so many ticks.
+            (0..3).for_each(|_| pool.registry.groups.tick());
+            second_ran.wait();
+            first.set();
+        });
+        clean_up(&pool);
+    });
+}
+
+/// A worker lowers its flag just as an urgent group gets work. Its next fork must not take the fast path.
+#[test]
+fn urgent_work_against_a_lowered_flag() {
     check(Preemptions(2), || {
         let pool = pool_of_two();
-        let (low, high) = (group(&pool, Priority::Low), group(&pool, Priority::High));
-        let (ready, go, is_squeezed, done) = <(Event, Event, Event, Event)>::default();
-        let (blocker, steps) = (unexplored(|| occupy(&low)), Runs::default());
+        let low = unexplored(|| {
+            pool.group()
+                .priority(Priority::Low)
+                .max_workers(1)
+                .build()
+                .unwrap()
+        });
+        let high = group(&pool, Priority::High);
+        let (ready, go, is_outranked, done) = <(Event, Event, Event, Event)>::default();
         unexplored(|| {
-            let (start, finish, step) = (ready.setter(), done.setter(), steps.adder());
-            let (go, is_squeezed) = (go.waiter(), is_squeezed.waiter());
+            let (start, finish) = (ready.setter(), done.setter());
+            let (go, is_outranked) = (go.waiter(), is_outranked.waiter());
             low.spawn(|| {
                 start();
                 go();
-                join(
-                    || {
-                        is_squeezed();
-                        join(step, || ())
-                    },
-                    || (),
-                );
+                let first_half = || {
+                    is_outranked();
+                    join(|| assert!(Forks::current().is_open()), || ());
+                };
+                join(first_half, || ());
                 finish();
             });
             ready.wait();
         });
         go.set();
         let urgent = occupy(&high);
-        is_squeezed.set();
-        // loom reports a race if the worker has gone on without waiting for the room that is made below.
-        assert_eq!(steps.get(), 0);
-        urgent.set();
+        is_outranked.set();
         done.wait();
-        assert_eq!(steps.get(), 1);
-        blocker.set();
+        urgent.set();
         clean_up(&pool);
     });
 }

@@ -1,5 +1,6 @@
 //! The worker lifecycle, fed by a source that has no ordering of its own to hide a missing fence.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -8,7 +9,7 @@ use std::time::Duration;
 use super::{Event, Preemptions, Runs, check, unexplored};
 use crate::clock::{Clock, Deadline};
 use crate::lifecycle::{
-    Config, Drain, Growth, Lifecycle, Limits, Look, Pending, Source, WorkerState,
+    Config, Drain, Growth, Lifecycle, Limits, Look, Pending, Source, Taker, WorkerState,
 };
 use crate::stats::RunState;
 use crate::sync::deque::Injector;
@@ -17,6 +18,8 @@ use crate::sync::thread;
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 type Job = Box<dyn FnOnce() + Send>;
+
+loom::thread_local!(static SLOT: Cell<usize> = Cell::new(0));
 
 struct Pool {
     lifecycle: Lifecycle<Self>,
@@ -33,6 +36,7 @@ impl Source for Pool {
     }
 
     fn attend(self: &Arc<Self>, worker: WorkerState, work: impl FnOnce(&WorkerState)) {
+        SLOT.with(|slot| slot.set(worker.slot()));
         work(&worker);
     }
 
@@ -93,7 +97,7 @@ impl Pool {
 
     fn submit(&self, job: impl FnOnce() + Send + 'static) {
         self.jobs.push(Box::new(job));
-        self.lifecycle.notify();
+        self.lifecycle.notify(Taker::Any);
         self.lifecycle.work_if_unstaffed();
     }
 
@@ -188,8 +192,10 @@ fn a_failed_start_against_submit() {
 fn blocker(pool: &Arc<Pool>, event: &Event) -> impl FnOnce() + Send + 'static {
     let (pool, event) = (Arc::clone(pool), event.clone());
     move || {
-        let _spare = pool.lifecycle.block().expect("the pool has a spare");
+        let slot = SLOT.with(Cell::get);
+        pool.lifecycle.set_blocked(slot, true);
         event.wait();
+        pool.lifecycle.set_blocked(slot, false);
     }
 }
 

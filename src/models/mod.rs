@@ -3,16 +3,16 @@
 //! A model fails by an assertion, by a data race, or by a deadlock, which is how a lost wake-up or a
 //! stranded job shows. So it waits for its jobs before it shuts its pool down, which wakes everybody.
 //!
-//! No time passes in a model. A timed sleep never ends by itself, and no waiter runs out of patience.
+//! No time passes in a model. A timed sleep never ends by itself: a model makes the time-out an event.
 
 #![allow(unsafe_code)]
 
 mod cancel;
 mod completion;
 mod executor;
-mod external;
 mod forks;
 mod groups;
+mod guests;
 mod handles;
 mod lifecycle;
 mod park;

@@ -1,20 +1,28 @@
-//! The operating system as the models see it. The fence in `barrier::heavy` stands for the call's effect.
+//! The operating system as the models see it. The fence in `barrier::issue` stands for the call's effect.
 
-use crate::sync::atomic::AtomicBool;
-use crate::sync::atomic::Ordering::Relaxed;
-
-pub(crate) fn fence_if_unreached() {}
+use crate::sync::atomic::Ordering::{self, Relaxed};
+use crate::sync::atomic::{AtomicBool, fence};
 
 struct Kernel {
     has_registered: AtomicBool,
     refuses: AtomicBool,
+    /// Unseen by loom.
+    is_in_use: std::sync::atomic::AtomicBool,
 }
 
 loom::lazy_static! {
     static ref KERNEL: Kernel = Kernel {
         has_registered: AtomicBool::new(false),
         refuses: AtomicBool::new(false),
+        is_in_use: false.into(),
     };
+}
+
+/// The crate's only compiler fence is half of an asymmetric fence. So it acts as a full fence where there is a barrier.
+pub(crate) fn compiler_fence(ordering: Ordering) {
+    if KERNEL.is_in_use.load(Relaxed) {
+        fence(ordering);
+    }
 }
 
 pub(crate) fn registers_quickly() -> bool {
@@ -23,6 +31,7 @@ pub(crate) fn registers_quickly() -> bool {
 
 pub(crate) fn register() -> bool {
     KERNEL.has_registered.store(true, Relaxed);
+    KERNEL.is_in_use.store(true, Relaxed);
     true
 }
 

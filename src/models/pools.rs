@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::setup::{fleeting_workers, job, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, terminate};
-use crate::lifecycle::{Pending, Source};
+use crate::lifecycle::{Pending, Source, Taker};
 use crate::sync::thread;
 use crate::{Executor, TaskError, ThreadPoolBuilder, current_num_threads, in_place_scope};
 
@@ -119,7 +119,7 @@ fn a_returned_pass_shows_the_job_of_its_holder() {
         drop(pass);
         closer.join().unwrap();
         loom::skip_branch();
-        pool.registry.lifecycle.notify();
+        pool.registry.lifecycle.notify(Taker::Any);
         terminate(&pool);
     });
 }

@@ -1,16 +1,15 @@
-//! The injector's front and back, the mailboxes' one order, and the sweep of a worker's FIFO queue.
+//! The injector's front and back, the mailboxes' one order, and the queue of submitted tasks.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::setup::{as_adopted, job, run_next, spawn_adopted, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, unexplored};
-use crate::context::Context;
 use crate::job::{Class, Work};
-use crate::lifecycle::{Pending, Source};
+use crate::lifecycle::Source;
 use crate::runtime::{Caller, Job, Worker};
 use crate::sync::thread;
-use crate::{ThreadPool, Yield, current_thread_index, isolate, yield_now};
+use crate::{ThreadPool, current_thread_index};
 
 /// What has run, in which order. Unseen by loom, so it orders nothing.
 #[derive(Clone, Default)]
@@ -34,7 +33,7 @@ impl Log {
 /// Queues in the injector's back, where later jobs must then go too.
 fn call(pool: &ThreadPool, job: Job) {
     // SAFETY: there is no region to keep.
-    unsafe { pool.registry.inject_call(Some(Caller::new()), None, job) };
+    unsafe { pool.registry.inject_call(Some(Caller::at(pool)), None, job) };
 }
 
 /// Without the fence of a wake-up, which would hide what the injector lacks.
@@ -62,73 +61,38 @@ fn injected_jobs_keep_their_order() {
     });
 }
 
-/// Nobody announces the move, so a last look must see the job on one side or the other.
-fn look_during(pool: &Arc<ThreadPool>, takers: Vec<thread::JoinHandle<()>>) {
-    // On the newest thread, which loom runs last. It would not move a first look behind the takers' loads.
-    let registry = Arc::clone(&pool.registry);
-    let looker = thread::spawn(move || assert!(registry.pending(None, 1) != Pending::Nothing));
-    (takers.into_iter().chain([looker])).for_each(|thread| thread.join().unwrap());
-    loom::skip_branch();
-    as_adopted(pool, 0, run_all);
-    clean_up(pool);
+#[test]
+fn tasks_and_jobs_keep_one_order() {
+    check(Preemptions(3), || {
+        let (pool, log) = (workers(1).adopted(1).build(), Log::default());
+        let taker = spawn_adopted(&pool, 0, |worker| (0..2).for_each(|_| _ = run_next(worker)));
+        inject_quietly(&pool, log.job(0));
+        pool.registry.queue_task(log.job(1), None);
+        inject_quietly(&pool, log.job(2));
+        pool.registry.queue_task(log.job(3), None);
+        taker.join().unwrap();
+        loom::skip_branch();
+        as_adopted(&pool, 0, run_all);
+        assert_eq!(log.entries(), [0, 1, 2, 3]);
+        clean_up(&pool);
+    });
 }
 
+/// Nobody announces the move, so a last look must see the second task on one side or the other.
 #[test]
-fn a_job_that_moves_to_the_front_stays_in_sight() {
+fn a_task_that_moves_to_the_outbox_stays_in_sight() {
     check(Preemptions(4), || {
         let pool = workers(1).adopted(1).build();
-        call(&pool, job(|| ()));
-        inject_quietly(&pool, job(|| ()));
+        unexplored(|| (0..2).for_each(|_| pool.registry.queue_task(job(|| ()), None)));
         let mover = spawn_adopted(&pool, 0, |worker| assert!(run_next(worker)));
-        look_during(&pool, vec![mover]);
-    });
-}
-
-/// It is not the mover that empties the back, but a restricted worker.
-#[test]
-fn a_moved_job_stays_in_sight_when_a_call_is_picked_out() {
-    check(Preemptions(3), || {
-        let (pool, queued) = (workers(2).adopted(2).build(), Event::default());
-        call(&pool, job(|| ()));
-        inject_quietly(&pool, job(|| ()));
-        let (mover, picker) = unexplored(|| {
-            let (moved, tell) = (Event::default(), queued.setter());
-            let await_move = moved.waiter();
-            let picker = spawn_adopted(&pool, 1, |worker| {
-                isolate(|| {
-                    // SAFETY: the job is taken before the region ends.
-                    Context::with_current(|context| unsafe {
-                        worker.registry.inject_call(
-                            Some(Caller::new()),
-                            context.region,
-                            job(|| ()),
-                        );
-                    });
-                    tell();
-                    await_move();
-                    assert_eq!(yield_now(), Some(Yield::Executed));
-                });
-            });
-            queued.wait();
-            let mover = spawn_adopted(&pool, 0, move |worker| {
-                assert!(run_next(worker));
-                moved.set();
-            });
-            (mover, picker)
-        });
-        look_during(&pool, vec![mover, picker]);
-    });
-}
-
-#[test]
-fn a_taker_against_the_move_to_the_front() {
-    check(Preemptions(3), || {
-        let pool = workers(2).adopted(2).build();
-        call(&pool, job(|| ()));
-        inject_quietly(&pool, job(|| ()));
-        let takers =
-            [0, 1].map(|slot| spawn_adopted(&pool, slot, |taker| assert!(run_next(taker))));
-        takers.into_iter().for_each(|taker| taker.join().unwrap());
+        // On the newest thread, which loom runs last. It would not move a first look behind the mover's loads.
+        let registry = Arc::clone(&pool.registry);
+        let looker = thread::spawn(move || assert!(registry.queued_tasks() > 0));
+        [mover, looker]
+            .into_iter()
+            .for_each(|thread| thread.join().unwrap());
+        loom::skip_branch();
+        as_adopted(&pool, 0, run_all);
         clean_up(&pool);
     });
 }
@@ -184,27 +148,31 @@ impl Work<Worker> for Tombstone {
 }
 
 #[test]
-fn a_sweep_against_a_thief() {
-    check(Preemptions(3), || {
-        let pool = workers(2).adopted(2).build();
-        let [first, buried, last] = <[Runs; 3]>::default();
-        as_adopted(&pool, 0, |owner| {
-            owner.push_fifo(job(first.adder()));
-            owner.push_fifo(Job::owned(Tombstone(buried.clone())));
-            pool.registry.tombstones.fetch_add(1, Relaxed);
-            let thief = spawn_adopted(&pool, 1, |thief| _ = run_next(thief));
-            owner.push_submitted(job(last.adder()));
-            thief.join().unwrap();
-            loom::skip_branch();
-            assert_eq!(
-                buried.get(),
-                1,
-                "the sweep or the thief has met the tombstone"
-            );
-            run_all(owner);
+fn a_sweep_against_a_taker() {
+    const TOMBSTONES: usize = 256;
+    check(Preemptions(2), || {
+        let pool = workers(1).adopted(1).build();
+        let (registry, [first, buried, last]) = (&pool.registry, <[Runs; 3]>::default());
+        unexplored(|| {
+            registry.queue_task(Job::owned(Tombstone(buried.clone())), None);
+            registry.queue_task(job(first.adder()), None);
         });
+        // As if there were enough for a sweep.
+        registry
+            .tombstones
+            .fetch_add(1 + TOMBSTONES as isize, Relaxed);
+        let taker = spawn_adopted(&pool, 0, |taker| _ = run_next(taker));
+        registry.queue_task(job(last.adder()), None);
+        taker.join().unwrap();
+        loom::skip_branch();
+        assert_eq!(
+            buried.get(),
+            1,
+            "the sweep or the taker has met the tombstone"
+        );
+        as_adopted(&pool, 0, run_all);
         assert_eq!([first, buried, last].map(|runs| runs.get()), [1; 3]);
-        assert_eq!(pool.registry.tombstones.load(Relaxed), 0);
+        assert_eq!(registry.tombstones.load(Relaxed), TOMBSTONES as isize);
         clean_up(&pool);
     });
 }

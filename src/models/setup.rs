@@ -9,7 +9,7 @@ use crate::clock::Deadline;
 use crate::job::latch::Latch;
 use crate::job::{Class, Work};
 use crate::lifecycle::{AttachUntil, Config, Drain, Growth, Limits, Look, Source, WorkerState};
-use crate::runtime::{Job, Mark, Registry, Settings, Wait, Worker};
+use crate::runtime::{Job, Limit, Registry, Settings, Wait, Worker};
 use crate::sync::thread::{self, JoinHandle};
 use crate::sys::barrier;
 use crate::{Publishing, SpawnOrder, ThreadPool};
@@ -18,6 +18,7 @@ pub(super) struct Setup {
     config: Config,
     limits: Limits,
     publishing: Publishing,
+    caller_joins: bool,
     adopted: usize,
 }
 
@@ -31,6 +32,7 @@ pub(super) fn workers(count: usize) -> Setup {
             keep_alive: Duration::MAX,
         },
         publishing: Publishing::OnDemand,
+        caller_joins: false,
         adopted: 0,
     }
 }
@@ -61,18 +63,25 @@ impl Setup {
         self
     }
 
+    pub(super) fn caller_joins(mut self) -> Self {
+        self.caller_joins = true;
+        self
+    }
+
     pub(super) fn publishing(self, publishing: Publishing) -> Self {
         Self { publishing, ..self }
     }
 
-    /// The pool's threads have parked, and the barrier is ready.
+    /// The pool's threads have parked, and the barrier is ready if the pool uses it.
     pub(super) fn build(self) -> Arc<ThreadPool> {
         unexplored(|| {
-            barrier::register();
+            if self.publishing == Publishing::OnDemand {
+                barrier::register();
+            }
             let settings = Settings {
                 publishing: self.publishing,
                 spawn_order: SpawnOrder::Lifo,
-                caller_joins: false,
+                caller_joins: self.caller_joins,
             };
             let registry = Registry::new(self.config, self.limits, settings);
             let lifecycle = &registry.lifecycle;
@@ -106,8 +115,8 @@ pub(super) fn spawn_adopted(
 
 /// The wait of a `join`, a scope or an `install` in `pool`.
 pub(super) fn wait_for(pool: &ThreadPool, latch: &Latch) {
-    let (pool, mark) = (&*pool.registry, Worker::with_current(Mark::now));
-    Wait::Jobs { pool, latch, mark }.run();
+    let (pool, limit) = (&*pool.registry, Limit::Isolation);
+    Wait::Jobs { pool, latch, limit }.run();
 }
 
 /// A latch that any thread or job can set.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::setup::{SharedLatch, as_adopted, find, missing_workers, spawn_adopted, workers};
 use super::{Event, Preemptions, Runs, check, clean_up};
 use crate::sync::thread;
-use crate::{Task, ThreadPool, Yield, in_place_scope, isolate, yield_now};
+use crate::{
+    Executor, Task, ThreadPool, Yield, current_thread_index, in_place_scope, isolate, yield_now,
+};
 
 /// Runs `work` as the only worker of a pool.
 fn alone(work: impl FnOnce(&Arc<ThreadPool>)) {
@@ -40,6 +42,39 @@ fn a_waiter_against_a_broadcast() {
             from_outside(pool, |pool| broadcast_once(pool, finish));
             done.wait_in(pool);
         });
+    });
+}
+
+/// The waiter may not start the task, and must not keep the idle worker from being woken for it.
+#[test]
+fn a_task_against_a_searching_waiter() {
+    check(Preemptions(2), || {
+        let (pool, done) = (workers(2).adopted(1).build(), SharedLatch::new());
+        let finish = done.setter();
+        let task = || {
+            assert_eq!(current_thread_index(), Some(1));
+            finish();
+        };
+        from_outside(&pool, |pool| pool.execute(task).unwrap());
+        as_adopted(&pool, 0, |_| done.wait_in(&pool));
+        clean_up(&pool);
+    });
+}
+
+/// The only worker waits for another pool, and that wait ends only after the task.
+#[test]
+fn a_task_against_a_wait_for_another_pool() {
+    check(Preemptions(2), || {
+        let (pool, other) = (
+            workers(1).adopted(1).spares(1).build(),
+            missing_workers(1).build(),
+        );
+        let done = SharedLatch::new();
+        let finish = done.setter();
+        from_outside(&pool, |pool| pool.execute(finish).unwrap());
+        as_adopted(&pool, 0, |_| done.wait_in(&other));
+        clean_up(&pool);
+        clean_up(&other);
     });
 }
 

@@ -1,4 +1,4 @@
-//! Changing a thread's context, which its private forks and its slot must follow.
+//! Changing a thread's context, which its private forks must not outlast.
 //!
 //! Contexts and frames live on the stack, so calls must end in the reverse order of their starts. A
 //! coroutine can break that from safe code. It is noticed here, before anything is freed.
@@ -8,19 +8,19 @@
 use std::cell::Cell;
 
 use super::Worker;
-use crate::context::{Context, ContextRef, RegionRef};
+use crate::context::{Context, ContextRef};
 use crate::job::forks::Forks;
 use crate::sync::per_thread;
 use crate::unwind;
 
 per_thread! {
-    static BORROWS: Cell<usize> = Cell::new(0);
+    static BORROWS: Cell<u32> = Cell::new(0);
 }
 
 /// Runs `f` with `context` as the thread's.
 #[inline]
 pub(crate) fn enter<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
-    let _entered = Entered::on(None, context);
+    let _entered = Entered::new(context);
     f()
 }
 
@@ -30,27 +30,22 @@ pub(crate) fn adopt<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
     enter_if_some((!context.is_current()).then_some(context), f)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn enter_if_some<R>(context: Option<&Context<'_>>, f: impl FnOnce() -> R) -> R {
-    let _entered = context.map(|context| Entered::on(None, context));
+    let _entered = context.map(Entered::new);
     f()
 }
 
-impl Worker {
-    /// Like `enter`, for jobs that this worker runs. It is free if the thread is in that very context.
-    ///
-    /// Only in a forked child can the thread be another worker by the end, and that aborts as its job returns.
-    #[inline(always)]
-    pub(crate) fn run_in<R>(&self, context: &Context<'_>, f: impl FnOnce() -> R) -> R {
-        let is_elsewhere = ContextRef::current() != ContextRef::to(context);
-        let _entered = is_elsewhere.then(|| Entered::on(Some(self), context));
-        f()
-    }
+/// Like `enter`, but free if the thread is in that very context.
+#[inline(always)]
+pub(crate) fn enter_unless_current<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
+    enter_if_some(
+        (ContextRef::current() != ContextRef::to(context)).then_some(context),
+        f,
+    )
 }
 
 struct Entered<'a> {
-    /// The thread's worker, if that is known not to change. Otherwise it is looked up each time.
-    worker: Option<&'a Worker>,
     context: &'a Context<'a>,
     outer: ContextRef,
     open_calls: OpenCalls,
@@ -58,14 +53,13 @@ struct Entered<'a> {
 
 impl<'a> Entered<'a> {
     #[inline(always)]
-    fn on(worker: Option<&'a Worker>, context: &'a Context<'a>) -> Self {
+    fn new(context: &'a Context<'a>) -> Self {
         let open_calls = OpenCalls::after_publishing();
-        Context::with_current(|outer| follow(worker, outer, context));
+        // SAFETY: the guard borrows the context, and replaces it when it is dropped.
+        let outer = unsafe { ContextRef::to(context).make_current() };
         Self {
-            worker,
             context,
-            // SAFETY: the guard borrows the context, and replaces it when it is dropped.
-            outer: unsafe { ContextRef::to(context).make_current() },
+            outer,
             open_calls,
         }
     }
@@ -79,45 +73,26 @@ impl Drop for Entered<'_> {
             abort_out_of_order();
         }
         // SAFETY: the outer context's own guard aborts if it is dropped before this one.
-        unsafe {
-            follow(self.worker, self.context, self.outer.get());
-            self.outer.make_current();
-        }
-    }
-}
-
-/// Tells the thread's worker of a change of context. Each scope makes one, so that within a region is inline.
-#[inline(always)]
-fn follow(worker: Option<&Worker>, from: &Context<'_>, to: &Context<'_>) {
-    #[inline(never)]
-    fn across_regions(to: &Context<'_>) {
-        Worker::with_current(|worker| worker.map(|worker| worker.follow(to)));
-    }
-    if RegionRef::to(from.region) != RegionRef::to(to.region) {
-        across_regions(to);
-    } else if let Some(worker) = worker {
-        worker.follow_within_region(to);
-    } else {
-        Worker::with_current(|worker| worker.map(|worker| worker.follow_within_region(to)));
+        unsafe { self.outer.make_current() };
     }
 }
 
 /// The calls on this thread that have lent a context to other code, and have not returned.
 #[derive(PartialEq, Eq)]
 struct OpenCalls {
-    borrows: usize,
-    joins: usize,
+    borrows: u32,
+    joins: u32,
 }
 
 impl OpenCalls {
-    /// Private forks are filed under the context that they were made in, so they go first.
+    /// Private forks, and a rescuer's record of their owner, refer to the current context. So the worker opens first.
     #[inline(always)]
     fn after_publishing() -> Self {
         #[cold]
         fn publish() {
-            Worker::with_current(|worker| worker.map(Worker::flush));
+            Worker::with_current(|worker| worker.map(Worker::open));
         }
-        if Forks::current().is_linked() {
+        if !Forks::current().is_open() {
             publish();
         }
         Self {
@@ -161,7 +136,7 @@ impl Drop for Borrow {
 }
 
 #[cold]
-pub(super) fn abort_out_of_order() -> ! {
+fn abort_out_of_order() -> ! {
     unwind::abort(
         "a coroutine was suspended inside `isolate`, a scope or a task, and the calls ended out of order",
     )

@@ -1,232 +1,160 @@
 //! Where a worker looks for its next job, and in which order.
+//!
+//! The order is rayon-core's: the worker's own jobs, its mail, other workers' jobs, and then those from outside.
+//! Only a submitted task, or a group's share, changes that order, and only between jobs.
 
-use std::cell::Cell;
-
-use super::injector::Filter;
-use super::mailbox::Wanted;
-use super::slot::Slot;
-use super::{Job, Mark, Worker};
+use super::{Job, Slot, Worker};
 use crate::context::Region;
-use crate::context::region::admits;
 use crate::lifecycle::Look;
 
-/// After this many local jobs, work from outside goes first once.
-const TURN: u32 = 1024;
-/// Between jobs that happens this much sooner than in a wait, where it delays the waiter.
-const TOP_LEVEL_WEIGHT: u32 = 16;
-
+/// While a task is queued, work from outside goes first once in so many jobs.
+const TURN: u64 = 64;
 /// Only the last look goes to all, so that a search costs the same in a pool of any size.
 const VICTIMS_PER_LOOK: usize = 16;
 
 /// Which jobs a worker may take.
 #[derive(Clone, Copy)]
-pub(super) struct WaitPolicy<'a> {
-    /// Inside `isolate`, only those of this region.
+pub(super) struct Policy<'a> {
+    /// Only the jobs of this region, and the broadcasts that its isolation admits.
     pub(super) region: Option<&'a Region<'a>>,
-    /// While many jobs are nested on its stack, only those that came after this, and awaited broadcasts.
-    pub(super) since: Option<Mark>,
-    /// Only broadcasts.
-    pub(super) mail_only: bool,
+    pub(super) reach: Reach,
 }
 
-impl WaitPolicy<'_> {
-    pub(super) const ANY: Self = Self {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    Broadcasts,
+    /// All but submitted tasks.
+    Jobs,
+    JobsAndTasks,
+}
+
+impl Policy<'_> {
+    const BETWEEN_JOBS: Self = Self {
         region: None,
-        since: None,
-        mail_only: false,
+        reach: Reach::JobsAndTasks,
     };
 
     /// Whether producers can count on such a worker.
     #[inline]
-    pub(super) fn takes_any_job(&self) -> bool {
-        self.region.is_none() && self.steals()
+    pub(super) fn takes_any_job(self) -> bool {
+        self.region.is_none() && self.reach != Reach::Broadcasts
     }
 
     #[inline]
-    fn steals(&self) -> bool {
-        self.since.is_none() && !self.mail_only
-    }
-
-    #[inline]
-    fn mail(&self) -> Wanted<'_> {
-        Wanted {
-            region: self.region.and_then(Region::isolating),
-            awaited_only: self.since.is_some(),
-        }
-    }
-
-    fn calls(&self) -> impl Filter {
-        |caller, region: Option<&Region<'_>>| {
-            let is_new = self.since.is_none_or(|mark| caller >= mark.caller);
-            !self.mail_only && is_new && admits(self.region, region)
-        }
-    }
-}
-
-/// What spreads a worker's attention: over time, and over victims.
-pub(super) struct Turns {
-    since_outside: Cell<u32>,
-    random: Cell<u32>,
-    /// Where the last look ended, if it found nothing.
-    next_victim: Cell<Option<usize>>,
-}
-
-impl Turns {
-    pub(super) fn new(index: usize) -> Self {
-        Self {
-            since_outside: Cell::new(0),
-            random: Cell::new(index as u32),
-            next_victim: Cell::new(None),
-        }
-    }
-
-    /// A linear congruential step. Its high bits pick the number.
-    fn below(&self, bound: usize) -> usize {
-        let random = (self.random.get().wrapping_mul(1_664_525)).wrapping_add(1_013_904_223);
-        self.random.set(random);
-        ((u64::from(random) * bound as u64) >> 32) as usize
-    }
-
-    fn first_victim(&self, count: usize) -> usize {
-        if count <= VICTIMS_PER_LOOK {
-            return self.below(count);
-        }
-        let first = (self.next_victim.get()).unwrap_or_else(|| self.below(count));
-        self.next_victim
-            .set(Some((first + VICTIMS_PER_LOOK) % count));
-        first
-    }
-
-    #[inline]
-    pub(super) fn count_top_level_job(&self) {
-        self.since_outside
-            .set(self.since_outside.get() + TOP_LEVEL_WEIGHT);
-    }
-
-    /// Counts a look, and says whether it is the turn of work from outside.
-    #[inline]
-    pub(super) fn is_outside_due(&self) -> bool {
-        self.since_outside
-            .set(self.since_outside.get().saturating_add(1));
-        self.since_outside.get() >= TURN
+    pub(super) fn takes_tasks(self) -> bool {
+        self.region.is_none() && self.reach == Reach::JobsAndTasks
     }
 }
 
 impl Worker {
-    /// The search order: the worker's own jobs, its mail, other workers' jobs, and those from outside.
     #[inline(always)]
-    pub(super) fn find(&self, policy: &WaitPolicy<'_>, look: Look) -> Option<Job> {
-        match look {
-            Look::Anywhere => {}
-            Look::Last => self.registry.rescue(self.slot(), self.victims(policy)),
-            Look::Mail => return self.slot().mailbox.take(policy.mail()),
-        }
-        if self.turns.is_outside_due() {
-            if let Some(job) = self.give_outside_a_turn(policy) {
-                return Some(job);
-            }
-        }
-        self.find_local(policy)
-            .or_else(|| self.find_elsewhere(policy, look))
-    }
-
-    #[inline(always)]
-    pub(super) fn find_local(&self, policy: &WaitPolicy<'_>) -> Option<Job> {
-        let mailbox = &self.slot().mailbox;
-        let mail = || mailbox.take(policy.mail());
-        // A spare's mail is a call, which must not wait behind what an earlier job left in the deque.
-        if policy.mail_only || mailbox.has_mail() && self.index() >= self.registry.num_threads {
-            if let job @ Some(_) = mail() {
+    pub(super) fn find_between_jobs(&self, look: Look) -> Option<Job> {
+        let has_turn = self.slot().counters.started.get() % (TURN / 2) == 0;
+        if look != Look::Mail && (has_turn || self.slot().mailbox.has_mail()) {
+            if let job @ Some(_) = self.find_out_of_order() {
                 return job;
             }
         }
-        let own = match policy.since {
-            _ if policy.mail_only => None,
-            Some(mark) => self.pop_since(mark, policy.region),
-            None => self.pop(policy.region),
-        };
-        own.or_else(mail)
+        self.find(Policy::BETWEEN_JOBS, look)
     }
 
-    fn find_elsewhere(&self, policy: &WaitPolicy<'_>, look: Look) -> Option<Job> {
-        self.steal(policy, look).or_else(|| {
-            self.turns.since_outside.set(0);
-            self.take_injected(policy)
+    /// What must not wait for local work that may never end.
+    #[inline(never)]
+    fn find_out_of_order(&self) -> Option<Job> {
+        let (registry, slot) = (&self.registry, self.slot());
+        // On a pool of its own, a group would have a further worker for these jobs.
+        let is_short_of_workers = registry.lifecycle.is_share_full();
+        let turn = slot.counters.started.get() % TURN;
+        if turn == 0 && (is_short_of_workers || !registry.injector.tasks.is_empty()) {
+            (slot.mailbox.take(None)).or_else(|| registry.injector.take_any(&self.contention))
+        } else if turn == TURN / 2 && is_short_of_workers {
+            self.rescue(None);
+            self.steal(None, usize::MAX).or_else(|| slot.steal(None))
+        } else {
+            // A spare's mail is another pool's call.
+            (slot.index >= registry.num_threads).then(|| slot.mailbox.take(None))?
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn find(&self, policy: Policy<'_>, look: Look) -> Option<Job> {
+        if look == Look::Mail || policy.reach == Reach::Broadcasts {
+            return self.slot().mailbox.take(policy.region);
+        }
+        (self.pop(policy.region)).or_else(|| self.find_elsewhere(policy, look))
+    }
+
+    fn find_elsewhere(&self, policy: Policy<'_>, look: Look) -> Option<Job> {
+        let (injector, region) = (&self.registry.injector, policy.region);
+        if let job @ Some(_) = self.slot().mailbox.take(region) {
+            return job;
+        }
+        // A thief would only leave the owner idle, while tasks wait.
+        if policy.takes_tasks() && !injector.tasks.is_empty() {
+            if let job @ Some(_) = injector.take_any(&self.contention) {
+                return job;
+            }
+        }
+        if look == Look::Last {
+            self.rescue(region);
+        }
+        if !region.map_or_else(
+            || injector.has_jobs(),
+            |region| injector.has_call_in(region),
+        ) {
+            return match look {
+                Look::Last => self.steal(region, usize::MAX),
+                _ => (self.backoff.may_steal()).then(|| self.steal(region, VICTIMS_PER_LOOK))?,
+            };
+        }
+        // On rayon-core every fork goes before a job from outside, which might block until that fork has run.
+        let expects_fork = self
+            .victims()
+            .any(|victim| victim.private.has_fork_for(region));
+        self.steal(region, usize::MAX).or_else(|| match region {
+            _ if expects_fork => None,
+            Some(region) => injector.take_call_in(region),
+            None if policy.takes_tasks() => injector.take_any(&self.contention),
+            None => injector.take_job(&self.contention),
         })
     }
 
-    #[cold]
-    pub(super) fn give_outside_a_turn(&self, policy: &WaitPolicy<'_>) -> Option<Job> {
-        self.turns.since_outside.set(0);
-        (self.slot().mailbox.take(policy.mail())).or_else(|| self.take_injected(policy))
-    }
-
+    /// Tries so many victims, from the one that last had a job, and asks those that have none for their forks.
     #[inline]
-    fn steal(&self, policy: &WaitPolicy<'_>, look: Look) -> Option<Job> {
-        if !policy.steals() || !self.backoff.may_steal() {
-            return None;
-        }
-        let limit = if look == Look::Last {
-            usize::MAX
-        } else {
-            VICTIMS_PER_LOOK
-        };
-        let slots = (self.registry.slots).some(limit, |count| self.turns.first_victim(count));
+    fn steal(&self, region: Option<&Region<'_>>, victims: usize) -> Option<Job> {
         // A plain loop, since the adapters' calls would be a large part of the cost of a short job.
-        for victim in slots {
-            // Not at the last look, or call after call could shield a task that an earlier one spawned.
-            if victim.index == self.index()
-                || look != Look::Last && victim.call_start.has_head_start()
-            {
+        for victim in (self.registry.slots.searchable_from(self.next_victim.get())).take(victims) {
+            self.next_victim.set(victim.index);
+            if victim.index == self.index() {
                 continue;
             }
             probe!(STEAL_ATTEMPTS);
-            if victim.has_jobs_for(policy.region) {
-                if let job @ Some(_) = self.backoff.time(|| victim.steal(policy.region)) {
-                    self.turns.next_victim.set(None);
+            if victim.has_jobs_for(region) {
+                if let job @ Some(_) = self.backoff.time(|| victim.steal(region)) {
                     self.slot().counters.steals.increment();
                     self.state.expect_work();
                     return job;
                 }
             }
-            if victim.publish.may_work_for(policy.region) {
-                victim.publish.ask();
-            }
+            victim.private.ask(region);
         }
         None
     }
 
-    #[inline]
-    fn take_injected(&self, policy: &WaitPolicy<'_>) -> Option<Job> {
-        if policy.takes_any_job() {
-            self.registry.injector.take(&self.contention)
-        } else {
-            self.registry.injector.take_call(policy.calls())
-        }
+    pub(super) fn victims(&self) -> impl Iterator<Item = &Slot> + Clone {
+        (self.registry.slots.searchable()).filter(|slot| slot.index != self.index())
     }
 
-    /// The slots whose private forks such a worker might run.
-    fn victims<'a>(&'a self, policy: &'a WaitPolicy<'a>) -> impl Iterator<Item = &'a Slot> + Clone {
-        let is_victim = |slot: &&Slot| policy.steals() && slot.publish.may_work_for(policy.region);
-        self.registry.slots.searchable().filter(is_victim)
-    }
-
-    /// Whether a worker in the waiter's region may have private forks, which nobody would wake it for.
-    /// Ask this before `may_find`, since a rescue turns them into queued jobs.
-    pub(super) fn may_rescue_for_region(&self, policy: &WaitPolicy<'_>) -> bool {
-        policy.region.is_some()
-            && self
-                .victims(policy)
-                .any(|slot| slot.publish.may_hide_work())
-    }
-
-    /// The last look of a worker that is about to sleep, for what no searcher would wake it for.
-    pub(super) fn may_find(&self, policy: &WaitPolicy<'_>) -> bool {
-        let registry = &self.registry;
-        let in_region =
-            || (registry.slots.iter()).any(|slot| slot.regions.has_job_for(policy.region));
-        self.slot().mailbox.has(policy.mail())
-            || !policy.takes_any_job()
-                && (registry.injector.has_call(policy.calls()) || policy.steals() && in_region())
+    /// The last look of a waiter that is about to sleep, for what no searcher would wake it for.
+    pub(super) fn may_find(&self, policy: Policy<'_>) -> bool {
+        let (registry, region) = (&self.registry, policy.region);
+        // Private forks first, since a rescue turns them into queued jobs.
+        let has_job = |slot: &Slot| {
+            slot.private.may_hide_work_for(region) || slot.regions.has_job_for(region)
+        };
+        let has_work =
+            |region| registry.injector.has_call_in(region) || registry.slots.iter().any(has_job);
+        self.slot().mailbox.has_mail_for(region)
+            || policy.reach != Reach::Broadcasts && region.is_some_and(has_work)
     }
 }

@@ -2,12 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use super::{Borrow, Job, Mark, Wait, Worker, adopt};
+use super::{Borrow, Job, Limit, Worker, adopt};
 use crate::context::{Context, ContextRef};
 use crate::job::frame::{FnContext, Header, Queue, Start};
-use crate::job::latch::Latch;
 use crate::job::{Class, Work};
-use crate::sys::stack;
 
 /// The thread that a frame belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,9 +48,11 @@ impl Work<Worker> for Fork {
     const CLASS: Class = Class::Fork;
 
     fn run(self, worker: &Worker) {
-        let context = FnContext::new(match self.origin == Origin::slot(worker.index()) {
-            true => Start::Nested,
-            false => Start::Migrated,
+        let is_home = self.origin == Origin::slot(worker.index());
+        let context = FnContext::new(if is_home {
+            Start::Home
+        } else {
+            Start::Migrated
         });
         // SAFETY: `into_job` was promised that the frame and the context stay until the latch is set,
         // and holding the job is the right to run the frame.
@@ -72,67 +72,51 @@ fn is_fork_of(job: &Job, header: *const Header) -> bool {
 /// What has become of the second half of a `join`.
 #[derive(PartialEq, Eq)]
 pub(crate) enum Half {
-    /// It is the owner's to run.
+    /// The half is the owner's to run.
     Pending,
-    /// It has run as a job, and left its outcome in the frame.
+    /// The half has run as a job, and left its outcome in the frame.
     Done,
 }
 
-impl Worker {
-    /// # Safety
-    /// `frame` must be this worker's, alive, and published in the current context.
-    #[inline]
-    pub(crate) unsafe fn take_back_or_wait(&self, frame: *const Header) -> Half {
-        // SAFETY: the caller's promise.
-        let (latch, queue) = unsafe { ((*frame).latch(), (*frame).queue()) };
-        let Queue::Locked { above } = queue else {
-            // Whatever the first half spawned lies on top, and runs first.
-            while !latch.is_set() {
-                let mut newest = self.pop_deque();
-                match &newest {
-                    Some(job) if is_fork_of(job, frame) => return Half::Pending,
-                    Some(_) => self.run_on_top(&mut newest),
-                    None => return self.wait_for_thief(latch),
-                }
-            }
-            return Half::Done;
+/// Whatever the first half spawned lies on top of the frame's job, and runs first.
+///
+/// # Safety
+/// `frame` must be this worker's, alive, and published in the current context.
+#[inline]
+pub(crate) unsafe fn take_back_or_wait(worker: &Worker, frame: *const Header) -> Half {
+    // SAFETY: the caller's promise.
+    let (latch, queue) = unsafe { ((*frame).latch(), (*frame).queue()) };
+    while !latch.is_set() {
+        let mut newest = match queue {
+            Queue::Locked { above } => pop_above(worker, above),
+            _ => worker.pop_deque(),
         };
-        self.take_back_locked(frame, latch, above)
-    }
-
-    #[inline(never)]
-    fn take_back_locked(&self, frame: *const Header, latch: &Latch, above: isize) -> Half {
-        self.return_loan_for_own_tasks();
-        Context::with_current(|&Context { region, .. }| {
-            while !latch.is_set() {
-                let has_newer = region.is_none() && self.slot().bottom() > above;
-                let newer = has_newer.then(|| self.pop_deque()).flatten();
-                let mut newest = newer.or_else(|| self.slot().regions.pop_of(region));
-                match &newest {
-                    Some(job) if is_fork_of(job, frame) => return Half::Pending,
-                    Some(_) => self.run_on_top(&mut newest),
-                    None => return self.wait_for_thief(latch),
-                }
-            }
-            Half::Done
-        })
-    }
-
-    #[inline(never)]
-    fn wait_for_thief(&self, latch: &Latch) -> Half {
-        let (pool, mark) = (&*self.registry, Mark::now(Some(self)));
-        Wait::Jobs { pool, latch, mark }.run();
-        Half::Done
-    }
-
-    /// Takes the job by reference: a copy just after `pop` has written it would stall every `join`.
-    #[inline(never)]
-    fn run_on_top(&self, job: &mut Option<Job>) {
-        let _borrow = Borrow::new();
-        if let Some(job) = job.take() {
-            stack::with_room(|| self.run(job));
-            self.credit.settle();
-            self.flush();
+        match &newest {
+            Some(job) if is_fork_of(job, frame) => return Half::Pending,
+            Some(_) => run_on_top(worker, &mut newest),
+            None => worker.wait_for_thieves(latch, Limit::by_stack()),
         }
+    }
+    Half::Done
+}
+
+/// The newest job, for the owner of a frame that was queued under the lock when the deque stood at `above`.
+#[inline(never)]
+fn pop_above(worker: &Worker, above: isize) -> Option<Job> {
+    Context::with_current(|&Context { region, .. }| {
+        let has_newer = region.is_none() && worker.slot().bottom() > above;
+        (has_newer.then(|| worker.pop_deque()).flatten())
+            .or_else(|| worker.slot().regions.pop_of(region))
+    })
+}
+
+/// Takes the job by reference: a copy just after `pop` has written it would stall every `join`.
+#[inline(never)]
+fn run_on_top(worker: &Worker, job: &mut Option<Job>) {
+    let _borrow = Borrow::new();
+    if let Some(job) = job.take() {
+        worker.run(job);
+        worker.credit.settle();
+        worker.flush();
     }
 }

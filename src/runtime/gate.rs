@@ -1,8 +1,7 @@
 //! The way into a pool from outside, which shutdown closes without losing those half-way through.
 
-use std::ptr;
-
-use super::Registry;
+use super::groups::{Member, MemberId};
+use super::{Registry, Worker};
 use crate::context::Context;
 use crate::process;
 use crate::sync::atomic::AtomicUsize;
@@ -48,8 +47,7 @@ impl Registry {
         }
         let closed = self.gate.0.fetch_add(PASS, Relaxed) & CLOSED != 0;
         let pass = Pass(self);
-        let is_sibling = || (self.joint_shutdown()).is_some_and(|joint| joint.admits_caller(self));
-        if closed && !self.is_inside_own_task() && !is_sibling() {
+        if closed && !self.admits_after_shutdown() {
             Err(Barred::ShutDown)
         } else {
             Ok(pass)
@@ -75,13 +73,16 @@ impl Registry {
         }
     }
 
-    /// Whether the caller is part of one of this pool's tasks that has gone on in another pool.
-    pub(super) fn is_inside_own_task(&self) -> bool {
-        Context::with_current(|context| {
-            context
-                .pool
-                .is_some_and(|pool| ptr::eq(pool, self.lifecycle.stop_signal()))
-        })
+    /// Whether the caller is part of a task that this pool has accepted, or that a group which drains with it has.
+    #[cold]
+    fn admits_after_shutdown(&self) -> bool {
+        let task = Context::with_current(|context| context.pool.map(MemberId::of));
+        let worker = Worker::with_current(|worker| Some(worker?.registry.id()));
+        task == Some(self.id())
+            || [task, worker]
+                .into_iter()
+                .flatten()
+                .any(|caller| self.groups.admits(caller))
     }
 }
 

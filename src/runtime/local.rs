@@ -1,64 +1,59 @@
 //! A worker's end of its own queues.
 //!
 //! A Chase-Lev deque gives up only the job at its end, so it holds only jobs that any worker may run.
-//! The others go in the slot's [`RegionQueues`](super::region_queues::RegionQueues).
+//! The others go in the slot's region queues.
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
-
-use super::{Caller, Job, Worker};
-use crate::context::Region;
+use super::{Job, Worker, queues};
+use crate::context::region::admits;
+use crate::context::{Context, Region};
+use crate::job::forks::Forks;
+use crate::job::{Class, Work};
 use crate::unwind::AbortOnUnwind;
 
 /// How often a deque that keeps growing has its old buffers freed.
 const COLLECT_EVERY: isize = 1 << 16;
 
-#[derive(Default)]
-pub(super) struct DequeState {
-    /// A deque that resizes runs what any crate has deferred to crossbeam-epoch. If that code calls back,
-    /// it must leave the deque alone.
-    is_in_use: Cell<bool>,
-    /// Submissions until tombstones are next swept out.
-    pub(super) until_sweep: Cell<usize>,
-}
+/// A job in such a queue leaves a token among the worker's other jobs.
+pub(crate) type Fifo = queues::Fifo<Job>;
 
-/// A moment in a worker's queues, by which a waiter tells the work that it waits for from older work.
-#[derive(Clone, Copy)]
-pub(crate) struct Mark {
-    deque: isize,
-    regions: Option<usize>,
-    pub(super) caller: Caller,
-}
+/// Runs the oldest job of its queue. Not a reference, since a scope's queue may be gone before `run` returns.
+struct Token(*const Fifo);
 
-impl Mark {
-    #[inline]
-    pub(crate) fn now(worker: Option<&Worker>) -> Self {
-        let Some(worker) = worker else {
-            return Self::without_local_jobs(Caller::next());
-        };
-        // Private forks are older, and must not be queued after the mark.
-        worker.flush();
-        Self {
-            deque: worker.slot().bottom(),
-            regions: Some(worker.slot().regions.pushes()),
-            caller: Caller::next(),
-        }
+// SAFETY: the pointer stands for a `&Fifo`, which is `Send`.
+unsafe impl Send for Token {}
+
+impl Work<Worker> for Token {
+    const CLASS: Class = Class::Scoped;
+
+    fn run(self, worker: &Worker) {
+        // SAFETY: `enqueue` was promised that the queue is still there.
+        let oldest = unsafe { (*self.0).take() };
+        // `shutdown_now` may have emptied the queue.
+        oldest.into_iter().for_each(|job| worker.run(job));
     }
+}
 
-    pub(super) fn without_local_jobs(caller: Caller) -> Self {
-        Self {
-            deque: isize::MAX,
-            regions: None,
-            caller,
-        }
+impl Fifo {
+    /// Queues `job`, and returns its token.
+    ///
+    /// # Safety
+    /// This queue must stay until the token has taken a job from it.
+    #[inline]
+    pub(crate) unsafe fn enqueue(&self, job: Job) -> Job {
+        self.push(job);
+        // SAFETY: the caller's promise.
+        unsafe { Job::new(Token(self)) }
     }
 }
 
 impl Worker {
+    /// A deque that resizes runs what any crate has deferred to crossbeam-epoch. If that code calls back,
+    /// it must leave the deque alone.
     #[inline]
     pub(super) fn is_inside_deque(&self) -> bool {
-        self.deque.is_in_use.get()
+        self.is_using_deque.get()
     }
 
     #[inline]
@@ -72,12 +67,13 @@ impl Worker {
         let (slot, guard) = (self.slot(), AbortOnUnwind);
         let bottom = slot.bottom() + 1;
         slot.set_bottom(bottom);
-        self.deque.is_in_use.set(true);
-        slot.own_deque(self).push(job);
+        self.is_using_deque.set(true);
+        // SAFETY: this is the slot's worker.
+        unsafe { slot.own_deque() }.push(job);
         if bottom % COLLECT_EVERY == 0 {
             collect_garbage();
         }
-        self.deque.is_in_use.set(false);
+        self.is_using_deque.set(false);
         guard.disarm();
     }
 
@@ -102,40 +98,62 @@ impl Worker {
         unsafe { self.push_in(None, job) }
     }
 
+    /// Queues a detached job behind those that this worker has queued in the same way.
+    #[inline]
+    pub(crate) fn push_fifo(&self, job: Job) {
+        // SAFETY: the slot's queue lasts as long as the pool whose workers run the token.
+        self.push(unsafe { self.slot().fifo.enqueue(job) });
+    }
+
     /// The newest job in the deque. The private list must be empty.
     #[inline(always)]
     pub(super) fn pop_deque(&self) -> Option<Job> {
-        if self.deque.is_in_use.replace(true) {
+        if self.is_using_deque.replace(true) {
             return None;
         }
         // No closure or `?`: a copy of the job just after `pop` has written it would stall the processor.
         let (slot, guard) = (self.slot(), AbortOnUnwind);
-        let job = slot.own_deque(self).pop();
+        // SAFETY: this is the slot's worker.
+        let job = unsafe { slot.own_deque() }.pop();
         guard.disarm();
-        self.deque.is_in_use.set(false);
+        self.is_using_deque.set(false);
         slot.set_bottom(slot.bottom() - isize::from(job.is_some()));
         job
     }
 
     /// This worker's newest job that a waiter in `region` may run.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&self, region: Option<&Region<'_>>) -> Option<Job> {
-        self.flush();
-        let plain = region.is_none().then(|| self.pop_deque()).flatten();
-        plain.or_else(|| self.slot().regions.pop(region))
+        if Forks::current().is_linked() || region.is_some() || self.slot().regions.len() > 0 {
+            return self.pop_with_regions(region);
+        }
+        self.pop_deque()
     }
 
-    /// Like `pop`, but only if the job was queued after `mark`.
-    #[inline(always)]
-    pub(super) fn pop_since(&self, mark: Mark, region: Option<&Region<'_>>) -> Option<Job> {
-        self.flush();
-        let has_plain = region.is_none() && self.slot().bottom() > mark.deque;
-        let plain = has_plain.then(|| self.pop_deque()).flatten();
-        // No `or_else`, which stays a call of its own for each task of a scope.
-        if plain.is_some() {
-            return plain;
-        }
-        self.slot().regions.pop_since(mark.regions?, region)
+    /// The jobs of the region that the thread is in are newer than those in the deque.
+    #[inline(never)]
+    fn pop_with_regions(&self, region: Option<&Region<'_>>) -> Option<Job> {
+        // The private list belongs to the thread's current worker.
+        Self::with_current(|current| current.map(Self::flush));
+        let regions = &self.slot().regions;
+        let nearest = Context::with_current(|context| {
+            let here = context.region.filter(|&here| admits(region, Some(here)))?;
+            regions.pop(Some(here))
+        });
+        (nearest.or_else(|| region.is_none().then(|| self.pop_deque())?))
+            .or_else(|| regions.pop(region))
+    }
+
+    pub(super) fn take_own_task(&self) -> Option<Job> {
+        self.registry.injector.tasks.take_submitted_by(self.index())
+    }
+
+    /// Whether this worker has forked or spawned work that nobody has started.
+    pub(crate) fn has_pending_jobs(&self) -> bool {
+        let slot = self.slot();
+        Forks::current().has_private()
+            || slot.queued() > slot.regions.len()
+            || Context::with_current(|context| slot.regions.has_job_for(context.region))
     }
 }
 

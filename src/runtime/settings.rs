@@ -1,24 +1,25 @@
 //! A fork-join pool's modes.
 
-/// When the second half of a [`join`](crate::join) is put where other workers can take it.
+/// How an idle worker gets at the forks of a worker that is too busy to hand them over.
 ///
+/// Either way, the second half of a [`join`](crate::join) stays private until a worker is idle, and is never stranded.
 /// The default can be set with `FORKPOOL_PUBLISHING=on-demand` or `FORKPOOL_PUBLISHING=eager`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Publishing {
-    /// Only when a worker is idle, which makes `join` cheap. To get at the forks of a worker that is too
-    /// busy to answer, it needs a process-wide barrier: `membarrier` on Linux, or
-    /// `FlushProcessWriteBuffers` on Windows. If that is refused, it acts as `Eager`. Other systems pay
-    /// two fences for each `join` instead. That includes FreeBSD, whose `membarrier`, from 14.1 on, is not used.
+    /// Through a process-wide barrier, which leaves `join` free of fences: `membarrier` on Linux, or
+    /// `FlushProcessWriteBuffers` on Windows. On other systems, or if the call is refused, this acts as `Eager`.
     ///
     /// The barrier waits for every core that runs the process. On a virtual machine whose host is overloaded,
-    /// that can make short parallel loops slower than with `Eager`.
+    /// that can make short parallel calls slower than with `Eager`.
     ///
     /// If a refusal begins while the pool runs, a fork that is private just then waits until its owner
     /// next forks, waits or returns. A process that enters a sandbox later should choose `Eager`.
     #[default]
     OnDemand,
-    /// At once. The pool never calls the barrier, for which a sandbox might kill the process.
+    /// Without the barrier, for which a sandbox might kill the process. Each `join` pays two fences instead.
+    ///
+    /// The name means that a fork is within other workers' reach at once. It is not queued until one of them wants it.
     Eager,
 }
 

@@ -9,13 +9,12 @@ use std::time::Duration;
 use super::Job;
 use crate::clock::{CAN_TIME_WORK, Instant};
 use crate::job::Class;
-use crate::sync::MODELLED;
+use crate::spin;
 
 /// A steal has paid if it keeps the thief busy this many times as long as the stealing took. That time is
 /// two or three cache misses, whose price depends on the machine and on how far apart the cores are.
 const WORTHY_FORK: u32 = 16;
 const WORTHY_TASK: u32 = 2;
-const FIRST_PAUSE: Duration = Duration::from_nanos(500);
 /// About what it takes to wake a worker, so that no job waits longer for a thief than it may anyway.
 const LONGEST_PAUSE: Duration = Duration::from_micros(16);
 
@@ -25,7 +24,7 @@ enum State {
     Free,
     /// The last steal has paid if the worker is busy until then.
     Working(Instant),
-    /// It steals nothing until then.
+    /// The worker steals nothing until then.
     Waiting(Instant),
 }
 
@@ -40,14 +39,14 @@ impl StealBackoff {
     /// Runs `steal`, and notes what that cost.
     #[inline]
     pub(super) fn time(&self, steal: impl FnOnce() -> Option<Job>) -> Option<Job> {
-        if MODELLED || !CAN_TIME_WORK {
+        if !CAN_TIME_WORK {
             return steal();
         }
         let start = Instant::now();
         let stolen = steal()?;
         let worthy = match stolen.class() {
             Class::Fork => WORTHY_FORK,
-            Class::Scoped | Class::Token | Class::Detached => WORTHY_TASK,
+            Class::Scoped | Class::Detached => WORTHY_TASK,
         };
         let now = Instant::now();
         self.state.set(State::Working(now + (now - start) * worthy));
@@ -59,14 +58,14 @@ impl StealBackoff {
     pub(super) fn may_steal(&self) -> bool {
         match self.state.get() {
             State::Free => {}
-            State::Waiting(until) if Instant::now() < until => return false,
+            State::Waiting(until) if spin::lasts_until(until) => return false,
             State::Waiting(_) => self.state.set(State::Free),
             State::Working(paid_at) => {
-                let now = Instant::now();
-                if now < paid_at {
-                    let pause = (self.last_pause.get() * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+                if spin::lasts_until(paid_at) {
+                    let pause =
+                        (self.last_pause.get() * 2).clamp(LONGEST_PAUSE / 32, LONGEST_PAUSE);
                     self.last_pause.set(pause);
-                    self.state.set(State::Waiting(now + pause));
+                    self.state.set(State::Waiting(Instant::now() + pause));
                     return false;
                 }
                 self.reset();
@@ -76,7 +75,7 @@ impl StealBackoff {
     }
 
     #[inline]
-    pub(super) fn reset(&self) {
+    fn reset(&self) {
         self.state.take();
         self.last_pause.take();
     }

@@ -1,296 +1,289 @@
-//! The one wait loop. A thread that waits works meanwhile, as every worker that it is.
+//! The one wait loop, and the yields. While blocked, a thread runs jobs for each pool that it is attached to.
+//!
+//! Those jobs run on top of the wait. So the loop's own frame is small, and the search and the parking have returned
+//! by the time that a job starts.
 
 #![allow(unsafe_code)]
 
-use std::time::Duration;
-
-use super::compensation::{Blocking, Compensation};
-use super::find::WaitPolicy;
-use super::nesting::Nesting;
+use super::find::{Policy, Reach};
 use super::worker::Attached;
-use super::{Borrow, Job, Mark, Registry, Worker};
-use crate::clock::{Deadline, Instant};
-use crate::context::Region;
+use super::{Borrow, Job, Registry, Worker};
+use crate::clock::Deadline;
+use crate::context::{Context, ContextRef, Region};
 use crate::job::latch::Latch;
-use crate::lifecycle::{AttachUntil, Look, ParkKind};
+use crate::lifecycle::{AttachUntil, Look, ParkKind, Taker};
 use crate::park::{Parker, Sleepers, Wakeup};
-use crate::sync::MODELLED;
 use crate::sys::stack;
 use crate::{spin, unwind};
 
 /// How often a thread that is no worker yields before it parks.
 const OUTSIDE_YIELDS: u32 = 8;
-/// A waiter that leaves some work undone checks on it after a quarter of the time that it has waited,
-/// within these bounds.
-const SHORTEST_NAP: Duration = Duration::from_millis(1);
-const LONGEST_NAP: Duration = Duration::from_millis(250);
-/// After so many, the forks that keep a waiter awake probably belong to a region beside its own.
-const MOST_LOOKS_IN_VAIN: u32 = if MODELLED { u32::MAX } else { 4 };
 
 /// What a thread waits for.
 pub(crate) enum Wait<'a> {
-    /// Jobs of a pool, which were queued after `mark`.
+    /// Jobs of a pool.
     Jobs {
         pool: &'a Registry,
         latch: &'a Latch,
-        mark: Mark,
+        limit: Limit<'a>,
     },
-    /// The helpers of the loop whose region the thread is in.
-    Loop { latch: &'a Latch },
     /// A task with a handle, or room in an executor. A job that the waiter ran meanwhile could wait for the
-    /// waiter's own task, and lie on top of it for ever. So it runs only broadcasts.
+    /// waiter's own task, and lie on top of it for ever. So the waiter runs only broadcasts.
     Task {
         wakeup: &'a Wakeup,
         deadline: Deadline,
     },
 }
 
-impl Wait<'_> {
-    /// Returns when the wait is over. Never unwinds.
-    #[inline(never)]
-    pub(crate) fn run(&self) {
-        let is_outside = Worker::with_current(|worker| worker.is_none());
-        let poll = || self.is_over().then_some(());
-        if is_outside
-            && !matches!(self, Self::Task { .. })
-            && spin::spin(OUTSIDE_YIELDS, poll).is_some()
-        {
-            return;
+/// Which jobs a wait may start.
+#[derive(Clone, Copy)]
+pub(crate) enum Limit<'a> {
+    /// Any that `isolate` allows.
+    Isolation,
+    /// Those of a region that was opened for this wait, and broadcasts.
+    Region(&'a Region<'a>),
+    Broadcasts,
+}
+
+impl<'a> Limit<'a> {
+    #[inline]
+    pub(crate) fn to(own_region: Option<&'a Region<'a>>) -> Self {
+        own_region.map_or(Self::Isolation, Self::Region)
+    }
+
+    /// For a wait that depends on no queued job, and so need start none when the stack is short.
+    #[inline]
+    pub(super) fn by_stack() -> Self {
+        if stack::is_short() {
+            Self::Broadcasts
+        } else {
+            Self::Isolation
         }
-        let borrow = Borrow::new();
-        let parker = match self {
-            Self::Jobs { .. } | Self::Loop { .. } => &Parker::current(),
-            Self::Task { wakeup, .. } => &wakeup.parker,
+    }
+
+    /// The policy for a thread that is in `region`.
+    #[inline]
+    fn policy(self, region: Option<&'a Region<'a>>, reach: Reach) -> Policy<'a> {
+        let (region, reach) = match self {
+            Self::Isolation => (region.and_then(Region::isolating), reach),
+            Self::Region(own) => (Some(own), reach),
+            Self::Broadcasts => (region, Reach::Broadcasts),
         };
-        unwind::abort_on_unwind(|| {
-            Worker::with_current(|worker| {
-                let workers = worker.map(|worker| worker.attached(borrow.context().region));
-                let mut waiter = Waiter {
-                    wait: self,
-                    parker,
-                    nesting: Nesting::here(worker),
-                    start: None,
-                    looks_in_vain: 0,
-                    compensation: Compensation::default(),
-                };
-                let confine = |mut each| {
-                    if matches!(self, Self::Loop { .. }) {
-                        each = Attached {
-                            region: borrow.context().region,
-                            ..each
-                        };
-                    }
-                    each
-                };
-                waiter.work_as(workers.into_iter().flatten().map(confine));
-            });
+        Policy { region, reach }
+    }
+}
+
+/// Waits for a loop's helpers. A worker runs only broadcasts and the jobs of its current region meanwhile.
+pub(crate) fn wait_for_loop(latch: &Latch) {
+    let borrow = Borrow::new();
+    Worker::with_current(|worker| match worker {
+        Some(worker) => {
+            let (pool, limit) = (&*worker.registry, Limit::to(borrow.context().region));
+            Wait::Jobs { pool, latch, limit }.run();
+        }
+        None => wait_outside(latch),
+    });
+}
+
+#[inline(never)]
+fn wait_outside(latch: &Latch) {
+    if spin::spin(OUTSIDE_YIELDS, || latch.is_set().then_some(())).is_none() {
+        let parker = Parker::current();
+        // SAFETY: the parker stays until the latch is set.
+        unsafe { latch.arm(&parker) };
+        while !latch.is_set() {
+            parker.park(None);
+        }
+    }
+}
+
+/// A job, and the one of the thread's workers that has found it.
+struct Found<'a> {
+    worker: &'a Worker,
+    job: Job,
+}
+
+impl<'a> Wait<'a> {
+    /// Returns when the wait is over. Never unwinds.
+    #[inline]
+    pub(crate) fn run(&self) {
+        Worker::with_current(|worker| match (worker, self) {
+            (Some(worker), _) => unwind::abort_on_unwind(|| {
+                let (_borrow, mut parker) = (Borrow::new(), None);
+                while let Some(Found { worker, job }) = self.next_job(worker, &mut parker) {
+                    worker.run_as_current(job);
+                }
+            }),
+            (None, Self::Jobs { latch, .. }) => wait_outside(latch),
+            (None, Self::Task { wakeup, deadline }) => {
+                while !self.is_over() {
+                    wakeup.parker.park(deadline.timeout());
+                }
+            }
         });
     }
 
     #[inline]
     fn is_over(&self) -> bool {
         match self {
-            Self::Jobs { latch, .. } | Self::Loop { latch } => latch.is_set(),
+            Self::Jobs { latch, .. } => latch.is_set(),
             Self::Task { wakeup, deadline } => wakeup.is_woken() || deadline.has_passed(),
         }
     }
 
-    fn deadline(&self) -> Deadline {
+    #[inline]
+    fn policy(&self, each: Attached<'a>) -> Policy<'a> {
         match self {
-            Self::Jobs { .. } | Self::Loop { .. } => Deadline::Never,
-            Self::Task { deadline, .. } => *deadline,
+            Self::Jobs { limit, .. } => limit.policy(each.region, Reach::Jobs),
+            Self::Task { .. } => Limit::Broadcasts.policy(each.region, Reach::Jobs),
         }
     }
-}
 
-/// Waits for a loop's helpers. A worker runs only broadcasts and the jobs of its current region meanwhile.
-pub(crate) fn wait_for_loop(latch: &Latch) {
-    Wait::Loop { latch }.run();
-}
-
-/// A wait in progress.
-struct Waiter<'a> {
-    wait: &'a Wait<'a>,
-    parker: &'a Parker,
-    nesting: Nesting,
-    /// When it first went to sleep.
-    start: Option<Instant>,
-    /// How often in a row it has stayed awake for private forks that gave it no job.
-    looks_in_vain: u32,
-    compensation: Compensation<'a>,
-}
-
-impl<'a> Waiter<'a> {
-    fn work_as(&mut self, workers: impl Iterator<Item = Attached<'a>> + Clone) {
-        let stop_searching = || {
-            workers
-                .clone()
-                .for_each(|each| each.worker.stop_searching())
-        };
+    /// `None` once the wait is over. `parker` must stay in place until then.
+    #[inline(never)]
+    fn next_job<'w>(&self, worker: &'w Worker, parker: &mut Option<Parker>) -> Option<Found<'w>> {
+        // SAFETY: `run` holds a `Borrow` of the context.
+        let workers = worker.attached(unsafe { ContextRef::current().get() }.region);
         let is_alone = workers.clone().nth(1).is_none();
-        while !self.wait.is_over() {
-            match (workers.clone()).find_map(|each| Some((each, self.search(each, is_alone)?))) {
-                Some((each, job)) => {
-                    stop_searching();
-                    self.run_from(each, job);
-                }
-                None if self.wait.is_over() => {}
-                None => self.park(workers.clone()),
+        let mut found = None;
+        while found.is_none() && !self.is_over() {
+            found = workers.clone().find_map(|each| {
+                let (worker, job) = (each.worker, self.search(each, is_alone)?);
+                Some(Found { worker, job })
+            });
+            if found.is_none() && !self.is_over() {
+                self.park(workers.clone(), parker);
             }
         }
-        stop_searching();
-        workers.for_each(|each| each.worker.resume_own_work());
-    }
-
-    /// Runs `job`, and then as many as can be found at once.
-    #[inline]
-    fn run_from(&mut self, each: Attached<'a>, job: Job) {
-        let (worker, mut next) = (each.worker, Some(job));
-        while let Some(job) = next {
-            worker.run_nested(job, &self.nesting);
-            next = (!self.wait.is_over())
-                .then(|| worker.find(&self.policy(each), Look::Anywhere))
-                .flatten();
+        for Attached { worker, .. } in workers {
+            worker.stop_searching();
+            if found.is_none() {
+                worker.resume_own_work();
+            }
         }
-        self.looks_in_vain = 0;
-    }
-
-    fn policy(&self, Attached { worker, region }: Attached<'a>) -> WaitPolicy<'a> {
-        let mark = || match *self.wait {
-            Wait::Jobs { mark, .. } if worker.is_current() => mark,
-            Wait::Jobs { mark, .. } => Mark::without_local_jobs(mark.caller),
-            Wait::Task { .. } | Wait::Loop { .. } => Mark::now(None),
-        };
-        WaitPolicy {
-            region,
-            since: worker.keeps_to_itself(&self.nesting).then(mark),
-            mail_only: matches!(self.wait, Wait::Task { .. }),
-        }
+        found
     }
 
     /// Looks for a job until there is one, or the wait is over, or it is time to park.
-    #[inline(never)]
-    fn search(&self, each: Attached<'a>, is_alone: bool) -> Option<Job> {
-        let worker = each.worker;
-        if let job @ Some(_) = worker.find(&self.policy(each), Look::Anywhere) {
+    #[inline]
+    fn search(&self, each: Attached<'_>, is_alone: bool) -> Option<Job> {
+        let (worker, policy) = (each.worker, Wait::policy(self, each));
+        if let job @ Some(_) = worker.find(policy, Look::Anywhere) {
             return job;
         }
         if worker.is_current() {
-            worker.pause();
+            worker.flush_before_idle();
         }
-        worker.return_loan_for_others(each.region);
-        let policy = self.policy(each);
-        let poll = |look| match self.wait.is_over() {
+        let poll = |look| match self.is_over() {
             true => Some(None),
-            false => worker.find(&policy, look).map(Some),
+            false => worker.find(policy, look).map(Some),
         };
         let search = || {
             if policy.takes_any_job() {
                 // A thread that is two searchers of one pool is never the last.
-                (worker.registry.lifecycle.search(&worker.state, poll))
-                    .or_else(|| (!is_alone).then(|| poll(Look::Last))?)
-            } else if policy.mail_only {
+                (worker
+                    .registry
+                    .lifecycle
+                    .search(&worker.state, Taker::Any, poll))
+                .or_else(|| (!is_alone).then(|| poll(Look::Last))?)
+            } else if policy.reach == Reach::Broadcasts {
                 None
             } else {
                 (worker.state.spin(|| poll(Look::Anywhere))).or_else(|| poll(Look::Last))
             }
         };
-        match is_alone {
-            true => worker.state.as_waiter(search).flatten(),
-            false => search().flatten(),
+        worker.state.as_waiter(search).flatten()
+    }
+
+    fn is_for_another_pool(&self, worker: &Worker) -> bool {
+        matches!(self, Self::Jobs { pool, .. } if !worker.is_in(pool))
+    }
+
+    fn park_kind(&self, each: Attached<'_>) -> ParkKind {
+        let takes_any_job = Wait::policy(self, each).takes_any_job();
+        match self {
+            _ if takes_any_job && self.is_for_another_pool(each.worker) => ParkKind::Calling,
+            _ if takes_any_job => ParkKind::Helping,
+            Self::Jobs {
+                limit: Limit::Isolation,
+                ..
+            } if self.is_for_another_pool(each.worker) => ParkKind::Blocked,
+            _ => ParkKind::Restricted,
         }
     }
 
-    /// Whether spares must do what the worker may not: another pool's workers could be waiting for it.
-    fn needs_spares(&self, Attached { worker, region }: Attached<'a>) -> bool {
-        match self.wait {
-            // It returns its loan instead, which leaves the pool all its workers.
-            _ if worker.is_external() => false,
-            Wait::Loop { .. } => false,
-            Wait::Jobs { pool, .. } => region.is_some() && !worker.is_in(pool),
-            // Under `isolate` the caller may hold a lock, at which a spare that takes any job gets stuck.
-            Wait::Task { .. } => region.is_some() || !worker.has_spare(),
+    /// Whether spares must serve the calls that the waiter may not run: what it waits for could depend on them.
+    fn relays_calls(&self, each: Attached<'_>) -> bool {
+        match self {
+            Self::Jobs { .. } => {
+                self.is_for_another_pool(each.worker) && self.park_kind(each) != ParkKind::Calling
+            }
+            // Under `isolate` the waiter may hold a lock, at which a spare that takes any job gets stuck.
+            Self::Task { .. } => {
+                each.region.and_then(Region::isolating).is_some() || !each.worker.is_blocking.get()
+            }
         }
     }
 
-    /// The producers that must wake a worker which is not counted on for just any job.
-    fn sleepers(&self, each: Attached<'a>) -> impl Iterator<Item = &'a Sleepers> {
-        let for_calls =
-            self.needs_spares(each) || self.nesting.is_high() || each.worker.is_external();
-        let calls = for_calls.then_some(&each.worker.registry.call_sleepers);
-        calls.into_iter().chain(each.region.map(Region::sleepers))
+    /// The lists by which producers wake a waiter that is not counted on for just any job.
+    fn sleepers<'w>(&self, each: Attached<'w>) -> impl Iterator<Item = &'w Sleepers> + use<'w> {
+        let (registry, policy) = (&each.worker.registry, Wait::policy(self, each));
+        let region = policy.region.filter(|_| policy.reach != Reach::Broadcasts);
+        let calls = self.relays_calls(each).then_some(&registry.call_sleepers);
+        calls
+            .into_iter()
+            .chain(region.map(|region| registry.sleepers_in(region)))
     }
 
     /// Signs up with all that could end the sleep, looks once more, and sleeps.
     #[inline(never)]
-    fn park(&mut self, workers: impl Iterator<Item = Attached<'a>> + Clone) {
-        // A model's schedule must not depend on real time.
-        let since = |start: Instant| {
-            if MODELLED {
-                Duration::ZERO
-            } else {
-                start.elapsed()
+    fn park<'w>(
+        &self,
+        workers: impl Iterator<Item = Attached<'w>> + Clone,
+        parker: &mut Option<Parker>,
+    ) {
+        let (parker, deadline) = match self {
+            Self::Jobs { latch, .. } => {
+                let parker = match parker {
+                    Some(armed) => armed,
+                    None => {
+                        let parker = &*parker.insert(Parker::current());
+                        // SAFETY: `run` keeps the parker in place until the latch is set.
+                        unsafe { latch.arm(parker) };
+                        parker
+                    }
+                };
+                (parker, Deadline::Never)
             }
+            Self::Task { wakeup, deadline } => (&wakeup.parker, *deadline),
         };
-        let waited = since(*self.start.get_or_insert_with(Instant::now));
-        if let Wait::Jobs { latch, .. } | Wait::Loop { latch } = self.wait {
-            // SAFETY: `Wait::run` keeps the parker until the latch is set.
-            unsafe { latch.arm(self.parker) };
-        }
-        let mut naps = self.nesting.is_high();
+        let waits = Parker::waits_begun();
         for each in workers.clone() {
             self.sleepers(each)
-                .for_each(|sleepers| sleepers.add(self.parker));
-            let (worker, lifecycle) = (each.worker, &each.worker.registry.lifecycle);
-            let kind = match self.policy(each).takes_any_job() {
-                true => ParkKind::Helping,
-                false if worker.has_spare() => ParkKind::Blocked,
-                false => ParkKind::Restricted,
-            };
-            naps |= lifecycle
-                .begin_park(&worker.state, kind, self.parker)
-                .may_miss_wake_up;
+                .for_each(|sleepers| sleepers.add(parker));
+            (each.worker.registry.lifecycle).begin_park(
+                &each.worker.state,
+                self.park_kind(each),
+                parker,
+            );
         }
-        let mut has_work = false;
-        for each in workers.clone() {
-            let (worker, policy) = (each.worker, self.policy(each));
-            if worker.may_rescue_for_region(&policy) {
-                self.looks_in_vain = self.looks_in_vain.saturating_add(1);
-                has_work |= self.looks_in_vain <= MOST_LOOKS_IN_VAIN;
-                naps = true;
-            }
-            has_work |= worker.may_find(&policy) || worker.registry.lifecycle.is_unstaffed();
-            has_work |= worker.return_loan_for_others(each.region);
-            naps |= worker.loan.get().is_some();
-            if self.needs_spares(each) && !has_work {
-                worker.relay_calls();
-                // Inside `blocking` it has asked for a spare already, and was refused.
-                if self.wait.deadline() == Deadline::Never || worker.blocking.get() != Blocking::No
-                {
-                    self.compensation.consider(worker, waited);
-                }
-                naps = true;
-            }
-            if self.nesting.is_high() && worker.has_work_in_sight() {
-                self.nesting.raise_limit_after(waited);
-                has_work |= !self.nesting.is_high();
-            }
-        }
-        if !has_work && !self.wait.is_over() {
-            let nap = naps.then(|| (waited / 4).clamp(SHORTEST_NAP, LONGEST_NAP));
-            (self.parker).park(nap.into_iter().chain(self.wait.deadline().timeout()).min());
-        }
-        for each in workers.clone() {
-            let worker = each.worker;
-            worker.registry.lifecycle.end_park(&worker.state);
-            worker.registry.call_sleepers.remove(self.parker);
-            each.region
-                .inspect(|region| region.sleepers().remove(self.parker));
-        }
-        if workers
-            .clone()
-            .any(|each| each.worker.registry.lifecycle.is_unstaffed())
+        let is_unstaffed = |each: Attached<'_>| each.worker.registry.lifecycle.is_unstaffed();
+        if !(workers.clone())
+            .any(|each| each.worker.may_find(Wait::policy(self, each)) || is_unstaffed(each))
         {
+            let relaying = workers.clone().filter(|&each| self.relays_calls(each));
+            relaying.for_each(|each| each.worker.relay_calls(parker));
+            // Starting a thread can run foreign code. If that has waited too, it may have used up a wake-up.
+            if Parker::waits_begun() == waits && !self.is_over() {
+                parker.park(deadline.timeout());
+            }
+        }
+        for each in workers.clone() {
+            each.worker.registry.lifecycle.end_park(&each.worker.state);
+            self.sleepers(each)
+                .for_each(|sleepers| sleepers.remove(parker));
+        }
+        if workers.clone().any(is_unstaffed) {
             workers
                 .clone()
                 .for_each(|each| each.worker.stop_searching());
@@ -300,66 +293,55 @@ impl<'a> Waiter<'a> {
 }
 
 impl Worker {
-    /// Waits for a scope of this worker's pool. The jobs queued since `mark` are the scope's own, so they
-    /// add nothing unrelated to the stack.
-    #[inline]
-    pub(crate) fn wait_for_scope(&self, latch: &Latch, mark: Mark, region: Option<&Region<'_>>) {
+    /// Waits for a scope of this worker's pool, inside the context of the scope's tasks.
+    #[inline(always)]
+    pub(crate) fn wait_for_scope(&self, latch: &Latch, limit: Limit<'_>, context: &Context<'_>) {
+        let region = limit.policy(context.region, Reach::Jobs).region;
         while !latch.is_set() {
-            self.return_loan_for_own_tasks();
-            if self.turns.is_outside_due() {
-                self.run_outside_job(mark, region);
-                continue;
+            match self.pop(region) {
+                Some(job) => self.run(job),
+                None => return self.wait_for_thieves(latch, limit),
             }
-            let Some(job) = self.pop_since(mark, region) else {
-                let pool = &*self.registry;
-                return Wait::Jobs { pool, latch, mark }.run();
-            };
-            stack::with_room(|| self.run(job));
         }
         self.resume_own_work();
     }
 
-    #[cold]
-    fn run_outside_job(&self, mark: Mark, region: Option<&Region<'_>>) {
-        let nesting = Nesting::here(Some(self));
-        let policy = WaitPolicy {
-            region,
-            since: self.keeps_to_itself(&nesting).then_some(mark),
-            mail_only: false,
-        };
-        if let Some(job) = self.give_outside_a_turn(&policy) {
-            self.run_nested(job, &nesting);
-        }
+    #[inline(never)]
+    pub(super) fn wait_for_thieves(&self, latch: &Latch, limit: Limit<'_>) {
+        let pool = &*self.registry;
+        Wait::Jobs { pool, latch, limit }.run();
     }
 
-    /// Whether a wait should start only jobs that are newer than itself. Without an index it must: code such
-    /// as rayon's `par_bridge` tells by the index that it has been re-entered.
-    #[inline]
-    pub(super) fn keeps_to_itself(&self, nesting: &Nesting) -> bool {
-        nesting.is_high() || self.public_index().is_none()
+    /// Runs one of the pool's jobs, and says whether there was one.
+    pub(crate) fn yield_now(&self) -> bool {
+        // A caller that polls never parks, so nothing else would get it the forks of a blocked worker.
+        self.yield_to(|policy| {
+            (self.find(policy, Look::Anywhere)).or_else(|| self.find(policy, Look::Last))
+        })
+    }
+
+    /// Like `yield_now`, for this worker's own jobs.
+    pub(crate) fn yield_local(&self) -> bool {
+        self.yield_to(|policy| {
+            let own = (policy.reach != Reach::Broadcasts).then(|| self.pop(policy.region));
+            let task = || (policy.takes_tasks()).then(|| self.take_own_task())?;
+            (own.flatten().or_else(|| self.find(policy, Look::Mail))).or_else(task)
+        })
+    }
+
+    fn yield_to(&self, find: impl FnOnce(Policy<'_>) -> Option<Job>) -> bool {
+        let borrow = Borrow::new();
+        unwind::abort_on_unwind(|| {
+            let job = find(Limit::by_stack().policy(borrow.context().region, Reach::JobsAndTasks));
+            let has_run = job.map(|job| self.run(job)).is_some();
+            self.resume_own_work();
+            self.registry.lifecycle.work_if_unstaffed();
+            has_run
+        })
     }
 
     fn stop_searching(&self) {
-        self.registry
-            .lifecycle
-            .stop_searching(&self.registry, &self.state);
-    }
-
-    fn has_work_in_sight(&self) -> bool {
-        self.slot().mailbox.has_mail() || self.registry.count_jobs(1) > 0
-    }
-
-    #[inline]
-    pub(super) fn run_nested(&self, job: Job, nesting: &Nesting) {
-        nesting.run(|| match self.is_current() {
-            true => self.run(job),
-            false => self.run_set_aside(job),
-        });
-    }
-
-    #[cold]
-    fn run_set_aside(&self, job: Job) {
-        self.as_current(|| self.run(job));
+        (self.registry.lifecycle).stop_searching(&self.registry, &self.state);
     }
 
     /// Follows the jobs that a wait or a yield has run.

@@ -6,18 +6,13 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{iter, mem, ptr};
 
-use super::compensation::Blocking;
-use super::find::Turns;
-use super::local::DequeState;
-use super::slot::Slot;
 use super::steal_backoff::StealBackoff;
-use super::step_back::LastPause;
-use super::{Job, Registry, enter};
+use super::{Job, Registry, Slot, enter};
 use crate::clock::Instant;
 use crate::context::{Context, Region, RegionRef};
 use crate::job::Class;
 use crate::job::scope_counter::Credit;
-use crate::lifecycle::{AttachUntil, Loan, WorkerState};
+use crate::lifecycle::{AttachUntil, WorkerState};
 use crate::spin::Contention;
 use crate::sync::per_thread;
 
@@ -26,15 +21,18 @@ pub(crate) struct Worker {
     slot: *const Slot,
     pub(super) state: WorkerState,
     pub(crate) credit: Credit,
-    pub(super) deque: DequeState,
-    pub(super) turns: Turns,
+    pub(super) is_using_deque: Cell<bool>,
+    /// Whether the worker is inside `blocking`.
+    pub(super) is_blocking: Cell<bool>,
+    /// Whether the running job lies on top of another.
+    is_nested: Cell<bool>,
+    /// Where the next steal begins.
+    pub(super) next_victim: Cell<usize>,
     pub(super) backoff: StealBackoff,
     pub(super) contention: Contention,
-    pub(super) blocking: Cell<Blocking>,
-    pub(super) last_pause: LastPause,
-    /// The slot that an external worker has borrowed.
-    pub(super) loan: Cell<Option<Loan>>,
-    /// Forks that it has published for want of the barrier.
+    /// When the worker last gave its core to a more urgent group.
+    pub(super) last_yield: Cell<Option<Instant>>,
+    /// The forks that the worker has published for want of the barrier.
     pub(super) forks_without_barrier: Cell<u32>,
     /// The worker that this thread was before it attached here, and the region that it was in.
     outer: *const Worker,
@@ -55,7 +53,7 @@ impl AsRef<WorkerState> for Worker {
     }
 }
 
-/// One of a thread's workers, and the region whose jobs it may run now.
+/// One of a thread's workers, and the region that it is in.
 #[derive(Clone, Copy)]
 pub(super) struct Attached<'a> {
     pub(super) worker: &'a Worker,
@@ -67,15 +65,15 @@ impl Worker {
         Self {
             slot: registry.slots.get_or_create(state.slot()),
             registry,
-            turns: Turns::new(state.slot()),
+            next_victim: Cell::new(state.slot()),
             state,
             credit: Credit::default(),
-            deque: DequeState::default(),
+            is_using_deque: Cell::new(false),
+            is_blocking: Cell::new(false),
+            is_nested: Cell::new(true),
             backoff: StealBackoff::default(),
             contention: Contention::default(),
-            blocking: Cell::new(Blocking::No),
-            last_pause: LastPause::default(),
-            loan: Cell::new(None),
+            last_yield: Cell::new(None),
             forks_without_barrier: Cell::new(0),
             outer: INNERMOST.with(Cell::get),
             outer_region: Context::with_current(|context| RegionRef::to(context.region)),
@@ -123,12 +121,11 @@ impl Worker {
             *next = (worker.state.mode() != AttachUntil::Retired)
                 // SAFETY: the region is open further up this stack.
                 .then(|| region.or(unsafe { worker.outer_region.get() }));
-            let region = worker.confinement(region);
             Some(Attached { worker, region })
         });
         let own = Attached {
             worker: self,
-            region: self.confinement(region),
+            region,
         };
         iter::once(own).chain(others.filter(move |other| !ptr::eq(other.worker, self)))
     }
@@ -146,19 +143,16 @@ impl Worker {
 
     /// Makes the calling thread a worker while `work` runs, which must not unwind.
     pub(super) fn attend(registry: &Arc<Registry>, state: WorkerState, work: impl FnOnce(&Self)) {
-        Self::attend_in(Arc::clone(registry), state, &registry.root_context(), work);
-    }
-
-    /// Like `attend`, in any context.
-    pub(super) fn attend_in(
-        registry: Arc<Registry>,
-        state: WorkerState,
-        context: &Context<'_>,
-        work: impl FnOnce(&Self),
-    ) {
-        let worker = Self::new(registry, state);
+        let worker = Self::new(Arc::clone(registry), state);
+        // A guest finds its slot marked.
+        registry.slots.set_asleep(worker.index(), false);
         INNERMOST.with(|innermost| innermost.set(&worker));
-        worker.as_current(|| enter(context, || work(&worker)));
+        worker.as_current(|| {
+            enter(&registry.root_context(), || {
+                work(&worker);
+                worker.run_leftovers();
+            });
+        });
         INNERMOST.with(|innermost| innermost.set(worker.outer));
     }
 
@@ -203,53 +197,85 @@ impl Worker {
         self.state.slot()
     }
 
-    #[inline]
+    /// Whether another job lies beneath the running one on this thread.
+    pub(crate) fn is_inside_wait(&self) -> bool {
+        self.is_nested.get()
+    }
+
+    /// Runs a job on top of whatever the thread is doing.
+    #[inline(always)]
     pub(crate) fn run(&self, job: Job) {
-        if matches!(job.class(), Class::Fork | Class::Detached) {
+        let was_nested = self.is_nested.replace(true);
+        self.start(job);
+        self.is_nested.set(was_nested);
+    }
+
+    /// Like `run`, for any of the thread's workers.
+    #[inline(always)]
+    pub(super) fn run_as_current(&self, job: Job) {
+        #[cold]
+        fn run_set_aside(worker: &Worker, job: Job) {
+            worker.as_current(|| worker.run(job));
+        }
+        match self.is_current() {
+            true => self.run(job),
+            false => run_set_aside(self, job),
+        }
+    }
+
+    #[inline]
+    pub(super) fn run_between_jobs(&self, job: Job) {
+        let (registry, counters) = (&self.registry, &self.slot().counters);
+        let start = registry
+            .lifecycle
+            .monitor()
+            .measures_time()
+            .then(Instant::now);
+        counters.started.increment();
+        registry.groups.note_job_start();
+        self.is_nested
+            .set(self.state.mode() != AttachUntil::Retired);
+        self.start(job);
+        // The sum takes five centuries to overflow.
+        start.inspect(|start| counters.busy_nanos.add(start.elapsed().as_nanos() as u64));
+    }
+
+    #[inline(always)]
+    fn start(&self, job: Job) {
+        if job.class() != Class::Scoped {
             self.credit.settle();
         }
-        self.step_back_inside_job();
+        self.yield_to_urgent_groups();
         job.run(self);
         // A child that was forked in this job may have unwound frames whose jobs are still queued.
         self.registry.lifecycle.abort_if_inherited();
     }
 
-    /// Like `run`, and adds to the slot's busy time.
-    #[inline(never)]
-    pub(super) fn run_measured(&self, job: Job) {
-        let start = Instant::now();
-        self.run(job);
-        // It takes five centuries to overflow.
-        let nanos = start.elapsed().as_nanos() as u64;
-        self.slot().counters.busy_nanos.add(nanos);
-    }
-
-    /// Lets go of all that others may be waiting for, before the worker looks for work or blocks.
-    pub(super) fn pause(&self) {
+    /// Lets go of all that others may be waiting for, before the worker searches or blocks.
+    pub(super) fn flush_before_idle(&self) {
         self.credit.settle();
         self.open();
     }
 
-    /// A worker's last act. If no successor may come for what it has spawned, it runs that itself.
-    pub(super) fn run_leftovers(&self) {
+    /// A worker's last act. If no successor may come for what it has queued, it runs that itself.
+    fn run_leftovers(&self) {
         let registry = &self.registry;
-        let is_borrowed = self.state.mode() == AttachUntil::Drained;
-        if registry.gate.is_closed()
-            || is_borrowed && !registry.lifecycle.lock().state().is_staffed()
-        {
-            while let Some(job) = self.pop(None) {
-                self.run(job);
-            }
+        let may_be_last = match self.state.mode() {
+            AttachUntil::Return => false,
+            AttachUntil::Drained if !registry.lifecycle.lock().state().is_staffed() => true,
+            _ => registry.gate.is_closed(),
+        };
+        if may_be_last {
+            iter::from_fn(|| self.pop(None).or_else(|| self.take_own_task()))
+                .for_each(|job| self.run(job));
         }
     }
 }
 
-/// Hands the thread's one private list from its current worker to `next`, and returns the former.
+/// Makes `next` the thread's worker, with an empty private list, and returns the former.
 fn make_current(next: *const Worker) -> *const Worker {
-    Worker::with_current(|worker| worker.map(Worker::give_up_forks));
-    let former = CURRENT.with(|current| current.replace(next));
-    Worker::with_current(|worker| worker.map(Worker::take_over_forks));
-    former
+    Worker::with_current(|worker| worker.map(Worker::flush_before_idle));
+    CURRENT.with(|current| current.replace(next))
 }
 
 /// Owns the worker that it points to.

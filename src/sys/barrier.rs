@@ -1,79 +1,85 @@
-//! The asymmetric fence: free for the worker that forks, costly for the one that rescues.
+//! The asymmetric fence: free for the worker that forks, costly for the worker that rescues.
 //!
-//! [`heavy`] makes every thread of the process execute a full fence, so that [`light`] on the other
-//! side only has to keep the compiler from reordering.
+//! The barrier makes every thread of the process execute a full fence, so that the owner of a private list only has
+//! to keep the compiler from reordering.
 
 #![allow(unsafe_code)]
 
 use super::os_barrier as os;
 use crate::process::ForkHook;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicU8, compiler_fence, fence};
+use crate::sync::atomic::{AtomicU8, fence};
 use crate::sync::per_process;
 
-const UNTRIED: u8 = 0;
-/// Also while the registration is under way.
-const UNAVAILABLE: u8 = 1;
-const READY: u8 = 2;
+/// What orders an owner's store of its list head before its load of its flag. The weaker comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fence {
+    /// The owner and the rescuer each fence for themselves.
+    EachSide,
+    /// The rescuer fences for all threads.
+    Barrier,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Registration {
+    Untried,
+    UnderWay,
+    Done,
+    Refused,
+}
 
 per_process! {
-    static STATE: AtomicU8 = AtomicU8::new(UNTRIED);
+    static REGISTRATION: AtomicU8 = AtomicU8::new(Registration::Untried as u8);
 }
 
-/// Between the owner's store of its list head and its load of its flag. Pairs with [`heavy`].
-#[inline(always)]
-pub(crate) fn light() {
-    compiler_fence(SeqCst);
-    os::fence_if_unreached();
-}
-
-/// Between a rescuer's raising of flags and its reading of lists. Pairs with [`light`]. If this
-/// returns `false` there was no fence, and [`is_ready`] stays `false` for good.
+/// Between a rescuer's raising of flags and its reading of lists. Pairs with the fences in `Forks::set_head`.
+/// Returns a weaker fence than `wanted` if the barrier is refused.
 #[must_use]
-pub(crate) fn heavy() -> bool {
+pub(crate) fn issue(wanted: Fence) -> Fence {
     fence(SeqCst);
-    let fenced = is_ready() && os::fence_all_threads();
-    if !fenced {
-        STATE.store(UNAVAILABLE, Relaxed);
+    if wanted == Fence::Barrier
+        && !(registration() == Registration::Done && os::fence_all_threads())
+    {
+        REGISTRATION.store(Registration::Refused as u8, Relaxed);
+        return Fence::EachSide;
     }
-    fenced
+    wanted
 }
 
-/// Whether forks that are kept private could be rescued.
 #[inline]
-pub(crate) fn is_ready() -> bool {
+pub(crate) fn registration() -> Registration {
+    use Registration::{Done, Refused, UnderWay, Untried};
     // Pairs with the store in `register`, so that the registration comes before any use.
-    STATE.load(Acquire) == READY
-}
-
-/// Whether nobody has set out to register. Under Miri nobody does, so every fork is published.
-#[inline]
-pub(crate) fn is_untried() -> bool {
-    !cfg!(miri) && STATE.load(Relaxed) == UNTRIED
+    [Untried, UnderWay, Done, Refused][usize::from(REGISTRATION.load(Acquire) % 4)]
 }
 
 /// Says whether it falls to the caller to [`register`].
 pub(crate) fn claim_registration() -> bool {
     extern "C" fn start_afresh() {
-        STATE.store(UNTRIED, Relaxed);
+        REGISTRATION.store(Registration::Untried as u8, Relaxed);
     }
     // A forked child does not inherit the thread that registers, and on gVisor not its effect either.
-    // SAFETY: it only stores to an atomic.
+    // SAFETY: the hook only stores to an atomic.
     static START_AFRESH: ForkHook = unsafe { ForkHook::new(start_afresh) };
     START_AFRESH.register();
-    (STATE.compare_exchange(UNTRIED, UNAVAILABLE, Relaxed, Relaxed)).is_ok()
+    let (from, to) = (Registration::Untried as u8, Registration::UnderWay as u8);
+    REGISTRATION
+        .compare_exchange(from, to, Relaxed, Relaxed)
+        .is_ok()
 }
 
 /// Registers at once, unless that would take the kernel some milliseconds.
 pub(crate) fn register_if_quick() {
-    if is_untried() && os::registers_quickly() && claim_registration() {
+    if registration() == Registration::Untried && os::registers_quickly() && claim_registration() {
         register();
     }
 }
 
 pub(crate) fn register() {
-    if os::register() && os::fence_all_threads() {
-        // Pairs with the load in `is_ready`.
-        STATE.store(READY, Release);
-    }
+    let outcome = match os::register() && os::fence_all_threads() {
+        true => Registration::Done,
+        false => Registration::Refused,
+    };
+    // Pairs with the load in `registration`.
+    REGISTRATION.store(outcome as u8, Release);
 }

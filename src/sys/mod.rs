@@ -1,7 +1,6 @@
 //! System calls, each with a substitute for the platforms that lack it.
 
 pub(crate) mod barrier;
-pub(crate) mod cores;
 #[cfg_attr(all(test, loom), path = "../models/os_barrier.rs")]
 pub(crate) mod os_barrier;
 pub(crate) mod stack;

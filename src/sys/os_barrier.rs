@@ -2,13 +2,10 @@
 
 #![allow(unsafe_code)]
 
-pub(crate) use self::os::{fence_all_threads, fence_if_unreached, register, registers_quickly};
+pub(crate) use self::os::{fence_all_threads, register, registers_quickly};
 
-#[cfg(all(target_os = "linux", not(any(miri, forkpool_fences))))]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod os {
-    #[inline(always)]
-    pub(crate) fn fence_if_unreached() {}
-
     /// The kernel waits for a grace period unless the process has one thread.
     pub(crate) fn registers_quickly() -> bool {
         use std::os::unix::fs::MetadataExt;
@@ -31,11 +28,8 @@ mod os {
     }
 }
 
-#[cfg(all(windows, not(any(miri, forkpool_fences))))]
+#[cfg(all(windows, not(miri)))]
 mod os {
-    #[inline(always)]
-    pub(crate) fn fence_if_unreached() {}
-
     pub(crate) fn registers_quickly() -> bool {
         true
     }
@@ -51,26 +45,15 @@ mod os {
     }
 }
 
-/// With no such call each side fences for itself, which is still cheaper than publishing every fork.
-#[cfg(any(miri, forkpool_fences, not(any(target_os = "linux", windows))))]
+#[cfg(any(miri, not(any(target_os = "linux", windows))))]
 mod os {
-    use crate::sync::atomic::{Ordering::SeqCst, fence};
+    pub(crate) use self::register as fence_all_threads;
 
     pub(crate) fn registers_quickly() -> bool {
         true
     }
 
     pub(crate) fn register() -> bool {
-        true
-    }
-
-    pub(crate) fn fence_all_threads() -> bool {
-        true
-    }
-
-    /// Pairs with the fence in `barrier::heavy`.
-    #[inline(always)]
-    pub(crate) fn fence_if_unreached() {
-        fence(SeqCst);
+        false
     }
 }

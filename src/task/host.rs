@@ -65,13 +65,19 @@ impl<'a> Host<'a> {
 
     #[inline(always)]
     pub(crate) fn run_plain(&self, f: impl FnOnce()) {
+        self.run_reporting(f, PanicSink::report);
+    }
+
+    /// Runs `f` between the hooks, and gives its panic to `report`.
+    #[inline(always)]
+    pub(crate) fn run_reporting(&self, f: impl FnOnce(), report: impl FnOnce(&PanicSink, Payload)) {
         self.enter(None, || {
             let info = TaskInfo::default();
             self.before(&info);
             let panic = unwind::catch(f).err();
             self.after(&info, panic.as_ref());
             if let Some(panic) = panic {
-                self.panics.report(panic);
+                report(self.panics, panic);
             }
         });
     }

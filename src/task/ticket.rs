@@ -10,7 +10,6 @@ use crate::lifecycle::may_be_worker;
 use crate::monitor::Monitor;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::sys::stack;
 
 /// The pool in which a task is queued. No lock is held during these calls, unless one says so.
 pub(crate) trait Home: Send + Sync + 'static {
@@ -177,8 +176,7 @@ impl Ticket {
 
     /// Runs the task here, if it is attached, unstarted and not periodic, and says whether it did.
     pub(crate) fn run_inline(&self, host: &Host<'_>) -> bool {
-        let run = || self.0.run(host, Runner::Joiner(self));
-        !self.repeats() && matches!(stack::with_room(run), Ending::Completed)
+        !self.repeats() && matches!(self.0.run(host, Runner::Joiner(self)), Ending::Completed)
     }
 
     /// Runs an unstarted task here if this thread is a worker of its pool, which might else wait for itself. If the

@@ -65,7 +65,7 @@ where
     OP: FnOnce(&Scope<'scope>) -> R + Send,
     R: Send,
 {
-    global::with_current_registry(|registry| registry.install(|| registry.scope(op)))
+    global::with_current_registry(|registry| registry.install(|| open(registry, op)))
 }
 
 /// Like [`scope`], but the tasks that one thread spawns start oldest first.
@@ -87,7 +87,7 @@ where
     OP: FnOnce(&ScopeFifo<'scope>) -> R + Send,
     R: Send,
 {
-    global::with_current_registry(|registry| registry.install(|| registry.scope_fifo(op)))
+    global::with_current_registry(|registry| registry.install(|| open_fifo(registry, op)))
 }
 
 /// Like [`scope`], but `op` runs on the calling thread, so neither it nor its result has to be `Send`.
@@ -104,7 +104,7 @@ pub fn in_place_scope<'scope, OP, R>(op: OP) -> R
 where
     OP: FnOnce(&Scope<'scope>) -> R,
 {
-    global::with_current_registry(|registry| registry.scope(op))
+    global::with_current_registry(|registry| open(registry, op))
 }
 
 /// Like [`scope_fifo`], but `op` runs on the calling thread, as in [`in_place_scope`].
@@ -118,17 +118,22 @@ pub fn in_place_scope_fifo<'scope, OP, R>(op: OP) -> R
 where
     OP: FnOnce(&ScopeFifo<'scope>) -> R,
 {
-    global::with_current_registry(|registry| registry.scope_fifo(op))
+    global::with_current_registry(|registry| open_fifo(registry, op))
 }
 
-impl Registry {
-    pub(super) fn scope<'scope, R>(&self, op: impl FnOnce(&Scope<'scope>) -> R) -> R {
-        Tasks::run(self, self.settings.spawn_order, |tasks| op(Face::of(tasks)))
-    }
+#[inline(always)]
+pub(super) fn open<'scope, R>(registry: &Registry, op: impl FnOnce(&Scope<'scope>) -> R) -> R {
+    Tasks::run(registry, registry.settings.spawn_order, |tasks| {
+        op(Face::of(tasks))
+    })
+}
 
-    pub(super) fn scope_fifo<'scope, R>(&self, op: impl FnOnce(&ScopeFifo<'scope>) -> R) -> R {
-        Tasks::run(self, SpawnOrder::Fifo, |tasks| op(Face::of(tasks)))
-    }
+#[inline(always)]
+pub(super) fn open_fifo<'scope, R>(
+    registry: &Registry,
+    op: impl FnOnce(&ScopeFifo<'scope>) -> R,
+) -> R {
+    Tasks::run(registry, SpawnOrder::Fifo, |tasks| op(Face::of(tasks)))
 }
 
 impl<'scope> Scope<'scope> {

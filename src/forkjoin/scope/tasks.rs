@@ -1,149 +1,192 @@
 //! The tasks of one scope, whatever their lifetime and order.
 
 use std::mem::MaybeUninit;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::{iter, panic, ptr};
 
-use crate::context::{Context, ContextRef, ScopeFlag};
+use crate::context::{Context, ContextRef, Region, ScopeFlag};
 use crate::forkjoin::broadcast::BroadcastContext;
 use crate::forkjoin::install;
 use crate::job::scope_counter::ScopeCounter;
 use crate::job::{Class, Work};
-use crate::runtime::{Borrow, Caller, Fifo, Job, Mark, Registry, SpawnOrder, Wait, Worker};
-use crate::sync::Mutex;
-use crate::sync::atomic::AtomicBool;
+use crate::runtime::{self, Borrow, Caller, Fifo, Job, Limit, Registry, SpawnOrder, Wait, Worker};
+use crate::sync::atomic::AtomicPtr;
 use crate::sync::atomic::Ordering::Relaxed;
+use crate::sys::stack;
 use crate::unwind::{self, Payload};
 use crate::{process, trace};
 
-/// A reference to one is only ever lent to code that holds a unit of its counter.
+/// Who has opened a scope, and waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Opener {
+    /// A worker of the scope's pool.
+    Worker,
+    /// A task or a region outside that pool.
+    OtherWork,
+    PlainThread,
+}
+
+/// A reference to a scope is only ever lent to code that holds a unit of its counter.
 pub(super) struct Tasks {
     registry: *const Registry,
-    /// The scope's caller's and the flag, whoever spawns the task: it is the caller who waits for it.
+    /// The opener's context with the scope's flag, whoever spawns the task: it is the opener who waits for it.
     context: ContextRef,
-    /// The context's scope.
-    flag: *const ScopeFlag<'static>,
-    /// If the scope's caller is a task or a region outside the pool.
-    caller: Option<Caller>,
-    /// Takes its place for a region's tasks that other threads spawn.
-    other_spawners: OnceLock<Caller>,
+    opener: Opener,
     /// A queue for each worker if tasks start oldest first.
     fifos: Option<Box<[Fifo]>>,
-    first_panic: Mutex<Option<Payload>>,
-    /// Spares most scopes that lock. The counter orders it.
-    has_panic: AtomicBool,
+    /// Null, or a box. The counter orders it.
+    first_panic: AtomicPtr<Payload>,
     counter: ScopeCounter,
 }
 
-// SAFETY: the pointers stand for a `&Registry` and a `&ScopeFlag`, and both types are `Sync`.
+// SAFETY: the registry's pointer stands for a `&Registry`, which is `Sync`, and a payload is `Send`.
 unsafe impl Sync for Tasks {}
 // SAFETY: as for `Sync`.
 unsafe impl Send for Tasks {}
 
 impl Tasks {
     /// Runs `body` on this thread, and waits for the scope's tasks.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run<R>(
         registry: &Registry,
         order: SpawnOrder,
         body: impl FnOnce(&Self) -> R,
     ) -> R {
-        let (pass, mark) = Worker::with_current(|worker| {
-            let is_outside = worker.is_none_or(|worker| !worker.is_in(registry));
-            (is_outside.then(|| registry.enter()), Mark::now(worker))
-        });
-        let caller = pass.as_ref().and_then(|_| install::caller());
-        let run = || {
-            // The body stays in the caller's context, so that coroutines may interleave the bodies of scopes.
-            let (borrow, mut room) = (Borrow::new(), None);
-            let stop = registry.lifecycle.stop_signal();
-            let flag = &ScopeFlag::inside(borrow.context().scope, stop, &mut room);
-            let context = Context {
-                scope: Some(flag),
-                ..*borrow.context()
-            };
-            let fifos = || (0..registry.num_threads).map(|_| Fifo::default()).collect();
-            let tasks = Self {
-                registry,
-                context: ContextRef::to(&context),
-                flag: ptr::from_ref(flag).cast(),
-                caller,
-                other_spawners: OnceLock::new(),
-                fifos: (order == SpawnOrder::Fifo).then(fifos),
-                first_panic: Mutex::default(),
-                has_panic: AtomicBool::new(false),
-                counter: ScopeCounter::new(),
-            };
-            let result = unwind::catch(|| body(&tasks)).map_err(|payload| tasks.record(payload));
-            match (tasks.finish(mark), result) {
-                (None, Ok(result)) => result,
-                (payload, result) => {
-                    unwind::discard(result);
-                    panic::resume_unwind(payload.expect("a body's panic is recorded"))
-                }
-            }
+        let is_worker = Worker::with_current_in(registry, |worker| worker.is_some());
+        match is_worker
+            && !stack::is_short()
+            && Context::with_current(|context| context.pool.is_some())
+        {
+            true => Self::open(registry, order, Opener::Worker, None, body),
+            false => Self::prepare_and_open(registry, order, is_worker, body),
+        }
+    }
+
+    /// Apart from `open`, whose frame each level of nested scopes leaves on the stack.
+    #[inline(never)]
+    fn prepare_and_open<R>(
+        registry: &Registry,
+        order: SpawnOrder,
+        is_worker: bool,
+        body: impl FnOnce(&Self) -> R,
+    ) -> R {
+        let (_pass, borrow) = ((!is_worker).then(|| registry.enter()), Borrow::new());
+        let opener = match install::is_inside_work(borrow.context()) {
+            _ if is_worker => Opener::Worker,
+            true => Opener::OtherWork,
+            false => Opener::PlainThread,
         };
-        registry.with_callers_context(run)
+        let own_region = install::region_if_stack_is_short(borrow.context());
+        registry.with_callers_context(|| {
+            Self::open(registry, order, opener, own_region.as_deref(), body)
+        })
+    }
+
+    #[inline(never)]
+    fn open<R>(
+        registry: &Registry,
+        order: SpawnOrder,
+        opener: Opener,
+        own_region: Option<&Region<'_>>,
+        body: impl FnOnce(&Self) -> R,
+    ) -> R {
+        // The body stays in the caller's context, so that coroutines may interleave the bodies of scopes.
+        let (borrow, mut room) = (Borrow::new(), None);
+        let outer = borrow.context();
+        let flag = ScopeFlag::inside(outer.scope, registry.lifecycle.stop_signal(), &mut room);
+        let context = Context {
+            scope: Some(&flag),
+            region: own_region.or(outer.region),
+            ..*outer
+        };
+        let tasks = Self {
+            registry,
+            context: ContextRef::to(&context),
+            opener,
+            fifos: (order == SpawnOrder::Fifo).then(|| new_fifos(registry)),
+            first_panic: AtomicPtr::new(ptr::null_mut()),
+            counter: ScopeCounter::new(),
+        };
+        let result = unwind::catch(|| body(&tasks)).map_err(|payload| tasks.record(payload));
+        tasks.finish(Limit::to(own_region));
+        match (tasks.first_panic.load(Relaxed), result) {
+            (payload, Ok(result)) if payload.is_null() => result,
+            (payload, result) => {
+                unwind::discard(result);
+                // SAFETY: `record` has stored a box, at the latest for the body's panic, and all tasks have ended.
+                panic::resume_unwind(*unsafe { Box::from_raw(payload) })
+            }
+        }
+    }
+
+    #[inline]
+    fn context(&self) -> &Context<'_> {
+        // SAFETY: `open` keeps the context for longer than the scope lives.
+        unsafe { self.context.get() }
     }
 
     #[inline]
     pub(super) fn flag(&self) -> &ScopeFlag<'_> {
-        // SAFETY: `run` keeps it for longer than the scope lives.
-        unsafe { &*self.flag }
+        self.context()
+            .scope
+            .expect("a scope's context has its flag")
     }
 
     pub(super) fn is_cancelled(&self) -> bool {
-        // SAFETY: as in `flag`.
-        unsafe { self.context.get() }.is_cancelled()
+        self.context().is_cancelled()
     }
 
-    /// Ends the body, waits for the tasks, and returns the first panic.
-    fn finish(&self, mark: Mark) -> Option<Payload> {
-        let (pool, latch) = (self.registry(), &self.counter.done);
-        // SAFETY: this is the body's unit. The counter and the context stay until the wait is over.
-        Worker::with_current(|worker| unsafe {
-            if let Some(worker) = worker.filter(|worker| worker.is_in(pool)) {
-                worker.credit.earn(&self.counter);
-                if !latch.is_set() {
-                    // Entered once, for all the tasks that this worker runs.
-                    let context = self.context.get();
-                    return worker.run_in(context, || {
-                        worker.wait_for_scope(latch, mark, context.region)
-                    });
-                }
+    /// Ends the body, and waits for the tasks.
+    #[inline(always)]
+    fn finish(&self, limit: Limit<'_>) {
+        Worker::with_current_in(self.registry(), |worker| {
+            let Some(worker) = worker else {
+                return self.finish_outside(limit);
+            };
+            // SAFETY: this is the body's unit. The counter stays until the wait is over.
+            unsafe { worker.credit.earn(&self.counter) };
+            if self.counter.done.is_set() {
                 return worker.resume_own_work();
             }
-            ScopeCounter::give_back(&self.counter, 1);
-            // A forked child has no thread that could finish the tasks, and runs no job of this pool again.
-            self.refuse_if_inherited();
-            let wait = Wait::Jobs { pool, latch, mark };
-            match worker.and_then(|worker| worker.set_aside_in(pool)) {
+            // Entered once, for all the tasks that this worker runs.
+            runtime::enter(self.context(), || {
+                worker.wait_for_scope(&self.counter.done, limit, self.context())
+            });
+        });
+    }
+
+    #[inline(never)]
+    fn finish_outside(&self, limit: Limit<'_>) {
+        let (pool, latch) = (self.registry(), &self.counter.done);
+        // SAFETY: as in `finish`.
+        unsafe { ScopeCounter::give_back(&self.counter, 1) };
+        // A forked child has no thread that could finish the tasks, and runs no job of this pool again.
+        self.refuse_if_inherited();
+        let wait = Wait::Jobs { pool, latch, limit };
+        Worker::with_current(
+            |worker| match worker.and_then(|worker| worker.set_aside_in(pool)) {
                 Some(own) => own.as_current(|| wait.run()),
                 None => wait.run(),
-            }
-        });
-        (self.has_panic.load(Relaxed)).then(|| self.first_panic.lock().take())?
+            },
+        );
     }
 
     #[inline]
     fn registry(&self) -> &Registry {
-        // SAFETY: `run` borrows it for longer than the scope lives.
+        // SAFETY: `open` borrows the registry for longer than the scope lives.
         unsafe { &*self.registry }
     }
 
     #[cold]
     fn record(&self, payload: Payload) {
-        // In a forked child the lock may be held for good, and `finish` has a panic of its own.
-        if self.registry().lifecycle.is_inherited() {
-            return unwind::discard(payload);
-        }
-        self.has_panic.store(true, Relaxed);
-        let mut first = self.first_panic.lock();
-        if first.is_none() {
-            *first = Some(payload);
-        } else {
-            drop(first);
-            unwind::discard(payload);
+        let boxed = Box::into_raw(Box::new(payload));
+        if (self
+            .first_panic
+            .compare_exchange(ptr::null_mut(), boxed, Relaxed, Relaxed))
+        .is_err()
+        {
+            // SAFETY: the box was made above, and has not been shared.
+            unwind::discard(unsafe { Box::from_raw(boxed) });
         }
     }
 
@@ -163,15 +206,17 @@ impl Tasks {
             }
             let mut job = Job::new(ScopedTask::of(self, body));
             if let (Some(worker), Some(fifos)) = (worker, &self.fifos) {
-                job = fifos[worker.index() % fifos.len()].push(job);
+                job = fifos[worker.index() % fifos.len()].enqueue(job);
             }
-            let region = self.context.get().region;
-            // No worker here need be waiting in a caller's region, so each of its tasks is a call.
-            match worker.filter(|_| region.is_none() || self.caller.is_none()) {
-                Some(worker) => worker.push_in(region, job),
-                None => {
-                    let others = || region.map(|_| *self.other_spawners.get_or_init(Caller::new));
-                    registry.inject_call(self.caller.or_else(others), region, job);
+            let region = self.context().region;
+            // No worker here need be waiting in an outside opener's `isolate`, so each of its tasks is a call.
+            let is_call =
+                || self.opener == Opener::OtherWork && region.and_then(Region::isolating).is_some();
+            match worker {
+                Some(worker) if !is_call() => worker.push_in(region, job),
+                _ => {
+                    let caller = (self.opener != Opener::PlainThread).then(|| Caller::at(self));
+                    registry.inject_call(caller, region, job);
                 }
             }
         });
@@ -194,9 +239,8 @@ impl Tasks {
             // SAFETY: the task has a unit, which keeps the scope until the task has run.
             unsafe { Job::new(ScopedTask::of(self, body)) }
         });
-        // SAFETY: the units keep the context too.
-        unsafe { registry.post_to_all(shares, Some(self.context)) };
-        registry.lifecycle.work_if_unstaffed();
+        // SAFETY: the units keep the region too.
+        unsafe { registry.post_to_all(shares, self.context().region) };
     }
 
     fn draw_from_outside(&self, units: usize) {
@@ -212,6 +256,11 @@ impl Tasks {
             process::INHERITED
         );
     }
+}
+
+#[inline(never)]
+fn new_fifos(registry: &Registry) -> Box<[Fifo]> {
+    (0..registry.num_threads).map(|_| Fifo::new()).collect()
 }
 
 /// A task of a scope, with one unit of its counter.
@@ -243,7 +292,7 @@ impl<F: FnOnce(&Tasks) + Send> Work<Worker> for ScopedTask<F> {
         unsafe {
             let tasks = &*self.tasks;
             worker.credit.turn_to(&tasks.counter);
-            worker.run_in(tasks.context.get(), || {
+            runtime::enter_unless_current(tasks.context(), || {
                 let run_or_drop = || {
                     let body = self.body.assume_init_read();
                     if !tasks.flag().is_cancelled() {

@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 
-/// The crate's only compiler fence is half of an asymmetric fence, and so acts as a full one.
-pub(crate) use loom::sync::atomic::fence as compiler_fence;
 pub(crate) use loom::sync::atomic::*;
+
+pub(crate) use crate::sys::os_barrier::compiler_fence;
 
 /// Also checks that every access happens before its drop. Frames, latches and private lists each have
 /// one, and are freed while other threads still know their address.

@@ -7,7 +7,6 @@
 
 use std::collections::VecDeque;
 
-use super::Job;
 use crate::context::region::{admits, depth};
 use crate::context::{Region, RegionRef};
 use crate::sync::Mutex;
@@ -18,18 +17,12 @@ use crate::sync::atomic::Ordering::Relaxed;
 const KEPT_ENTRIES: usize = 64;
 
 /// The jobs of one region, or of none, oldest first. Never empty, so the region is still open.
-struct RegionQueue {
+struct RegionQueue<J> {
     region: RegionRef,
-    jobs: VecDeque<Entry>,
+    jobs: VecDeque<J>,
 }
 
-struct Entry {
-    job: Job,
-    /// The number of pushes before this one.
-    number: usize,
-}
-
-impl RegionQueue {
+impl<J> RegionQueue<J> {
     #[inline]
     fn region(&self) -> Option<&Region<'_>> {
         // SAFETY: `push` was promised that the region stays until its jobs are taken.
@@ -37,24 +30,14 @@ impl RegionQueue {
     }
 }
 
-struct Table {
+struct Table<J> {
     /// By the depth of their regions, so that a waiter need not look at those around its own.
-    queues: VecDeque<RegionQueue>,
+    queues: VecDeque<RegionQueue<J>>,
     /// The buffer of the last queue to empty, so that a stream of single jobs does not allocate.
-    unused: VecDeque<Entry>,
+    unused: VecDeque<J>,
 }
 
-impl Default for Table {
-    /// With room for a rescue, so that `join` does not allocate even then.
-    fn default() -> Self {
-        Self {
-            queues: VecDeque::with_capacity(1),
-            unused: VecDeque::with_capacity(KEPT_ENTRIES),
-        }
-    }
-}
-
-impl Table {
+impl<J> Table<J> {
     /// The positions of the queues that are at least as deep as `region`, deepest first.
     #[inline]
     fn inner(&self, region: Option<&Region<'_>>) -> impl Iterator<Item = usize> {
@@ -83,29 +66,31 @@ impl Table {
     }
 }
 
-#[derive(Default)]
-pub(super) struct RegionQueues {
-    table: Mutex<Table>,
+pub(crate) struct RegionQueues<J> {
+    table: Mutex<Table<J>>,
     /// The number of jobs. A producer's `notify` orders it against the last look.
     len: AtomicUsize,
-    /// It wraps around.
-    pushes: AtomicUsize,
 }
 
-impl RegionQueues {
-    #[inline]
-    pub(super) fn len(&self) -> usize {
-        self.len.load(Relaxed)
+impl<J> RegionQueues<J> {
+    /// With room for a rescue, so that `join` does not allocate even then.
+    pub(super) fn new() -> Self {
+        let (queues, unused) = (
+            VecDeque::with_capacity(1),
+            VecDeque::with_capacity(KEPT_ENTRIES),
+        );
+        let (table, len) = (Mutex::new(Table { queues, unused }), AtomicUsize::new(0));
+        Self { table, len }
     }
 
     #[inline]
-    pub(super) fn pushes(&self) -> usize {
-        self.pushes.load(Relaxed)
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Relaxed)
     }
 
     /// # Safety
     /// `region` must stay until the job has been taken.
-    pub(super) unsafe fn push(&self, region: Option<&Region<'_>>, job: Job) {
+    pub(crate) unsafe fn push(&self, region: Option<&Region<'_>>, job: J) {
         let table = &mut *self.table.lock();
         let at = table.position_of(region).unwrap_or_else(|| {
             let at = table.first_at_depth(depth(region) + 1);
@@ -113,56 +98,43 @@ impl RegionQueues {
             table.queues.insert(at, RegionQueue { region, jobs });
             at
         });
-        let number = self.pushes();
-        table.queues[at].jobs.push_back(Entry { job, number });
+        table.queues[at].jobs.push_back(job);
         self.len.store(self.len() + 1, Relaxed);
-        self.pushes.store(number.wrapping_add(1), Relaxed);
     }
 
     /// The newest job that a waiter in `region` may run.
     #[inline]
-    pub(super) fn pop(&self, region: Option<&Region<'_>>) -> Option<Job> {
+    pub(crate) fn pop(&self, region: Option<&Region<'_>>) -> Option<J> {
         self.take(|table| table.innermost_for(region), VecDeque::pop_back)
     }
 
-    /// Like `pop`, but only a job that came after so many [`pushes`](Self::pushes).
-    #[inline]
-    pub(super) fn pop_since(&self, pushes: usize, region: Option<&Region<'_>>) -> Option<Job> {
-        let is_new = |entry: &Entry| entry.number.wrapping_sub(pushes) as isize >= 0;
-        let is_wanted = |queue: &RegionQueue| {
-            queue.jobs.back().is_some_and(is_new) && admits(region, queue.region())
-        };
-        let choose = |table: &Table| table.inner(region).find(|&at| is_wanted(&table.queues[at]));
-        self.take(choose, VecDeque::pop_back)
-    }
-
     /// The newest job of `region` itself.
-    pub(super) fn pop_of(&self, region: Option<&Region<'_>>) -> Option<Job> {
+    pub(crate) fn pop_of(&self, region: Option<&Region<'_>>) -> Option<J> {
         self.take(|table| table.position_of(region), VecDeque::pop_back)
     }
 
     /// The oldest job that a waiter in `region` may run.
     #[inline]
-    pub(super) fn steal(&self, region: Option<&Region<'_>>) -> Option<Job> {
+    pub(crate) fn steal(&self, region: Option<&Region<'_>>) -> Option<J> {
         self.take(|table| table.outermost_for(region), VecDeque::pop_front)
     }
 
-    pub(super) fn has_job_for(&self, region: Option<&Region<'_>>) -> bool {
+    pub(crate) fn has_job_for(&self, region: Option<&Region<'_>>) -> bool {
         self.len() > 0 && self.table.lock().innermost_for(region).is_some()
     }
 
     #[inline]
     fn take(
         &self,
-        choose: impl FnOnce(&Table) -> Option<usize>,
-        remove: impl FnOnce(&mut VecDeque<Entry>) -> Option<Entry>,
-    ) -> Option<Job> {
+        choose: impl FnOnce(&Table<J>) -> Option<usize>,
+        remove: impl FnOnce(&mut VecDeque<J>) -> Option<J>,
+    ) -> Option<J> {
         if self.len() == 0 {
             return None;
         }
         let table = &mut *self.table.lock();
         let at = choose(table)?;
-        let job = remove(&mut table.queues[at].jobs)?.job;
+        let job = remove(&mut table.queues[at].jobs)?;
         self.len.store(self.len() - 1, Relaxed);
         if table.queues[at].jobs.is_empty() {
             table.unused = table.queues.remove(at)?.jobs;

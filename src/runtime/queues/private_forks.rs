@@ -1,0 +1,192 @@
+//! What other workers know of a slot's private forks, and how they ask for them or rescue them.
+//!
+//! A rescue publishes the forks on their owner's behalf. That is sound because the owner cannot finish a `join`
+//! without seeing its raised flag, and queueing at the lock that the rescuer holds.
+
+#![allow(unsafe_code)]
+
+use crate::context::region::admits;
+use crate::context::{ContextRef, Region};
+use crate::job::forks::{Demand, Forks};
+use crate::sync::atomic::AtomicU8;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::{Cell, Mutex};
+use crate::sys::barrier::Fence;
+
+/// The flag is up, and no fork is private. The owner publishes each fork itself, and others keep out.
+const OPEN: u8 = 0;
+/// Like `OPEN`, but the owner has yet to queue the forks that it had hidden.
+const PUBLISHING: u8 = 1;
+/// The flag is up, but the barrier was refused, so the forks wait for their owner's next step.
+const UNREACHABLE: u8 = 2;
+/// The flag is down.
+const HIDDEN: u8 = 3;
+/// The flag is up, but the owner may not have seen it.
+const ASKED: u8 = 4;
+/// Asked, before the fence that the current rescuer is about to issue.
+const FENCING: u8 = 5;
+
+/// A thread that keeps its forks private.
+#[derive(Clone, Copy)]
+pub(crate) struct Owner {
+    pub(crate) forks: *const Forks,
+    /// The owner opens before it changes its context, so all of its private forks were made in this one.
+    pub(crate) context: ContextRef,
+    pub(crate) fence: Fence,
+}
+
+pub(crate) struct PrivateForks {
+    /// Only the owner leaves `OPEN` and `PUBLISHING`. Every other change is made under the lock.
+    state: AtomicU8,
+    lock: Mutex<()>,
+    owner: Cell<Option<Owner>>,
+}
+
+// SAFETY: the owner writes its record only while the state is `OPEN`, and others read it only under the lock while
+// the state is `HIDDEN` or beyond. The owner ends that under the lock before its list or its context goes away.
+unsafe impl Sync for PrivateForks {}
+// SAFETY: as for `Sync`.
+unsafe impl Send for PrivateForks {}
+
+impl PrivateForks {
+    pub(super) fn new() -> Self {
+        Self {
+            state: AtomicU8::new(OPEN),
+            lock: Mutex::default(),
+            owner: Cell::new(None),
+        }
+    }
+
+    #[inline]
+    fn state(&self) -> u8 {
+        // Pairs with `set_state`: the owner sees a rescue, and others see the owner's record and lowered flag.
+        self.state.load(Acquire)
+    }
+
+    #[inline]
+    fn set_state(&self, state: u8) {
+        self.state.store(state, Release);
+    }
+
+    /// Lowers the owner's flag.
+    ///
+    /// # Safety
+    /// Owner only, while it is open. The owner must open again before it leaves its context or its slot.
+    #[inline]
+    pub(crate) unsafe fn hide(&self, owner: Owner) {
+        self.owner.set(Some(owner));
+        Forks::current().set_demand(match owner.fence {
+            Fence::Barrier => Demand::Down,
+            Fence::EachSide => Demand::DownIfFenced,
+        });
+        self.set_state(HIDDEN);
+    }
+
+    /// Owner only. Raises the flag, waits for a rescue that is under way, and keeps others out from then on.
+    #[inline]
+    pub(crate) fn begin_publishing(&self) {
+        if self.state() != OPEN {
+            self.shut_out_rescuers();
+        }
+        Forks::current().set_demand(Demand::Up);
+    }
+
+    #[cold]
+    fn shut_out_rescuers(&self) {
+        let _lock = self.lock.lock();
+        self.state.store(PUBLISHING, Relaxed);
+    }
+
+    /// Owner only, once the forks are queued.
+    #[inline]
+    pub(crate) fn end_publishing(&self) {
+        if self.state.load(Relaxed) == PUBLISHING {
+            self.set_state(OPEN);
+        }
+    }
+
+    /// Whether the owner may have forks that it has to be asked for, or that can be rescued. If not, the
+    /// forks that were rescued can be seen in the slot's queues.
+    #[inline]
+    pub(crate) fn may_hide_work(&self) -> bool {
+        self.state() >= HIDDEN
+    }
+
+    /// Runs `visit` under the lock, if the owner is in one of the `states` and hides work that `region` admits.
+    #[inline]
+    fn visit<R>(
+        &self,
+        states: impl Fn(u8) -> bool,
+        region: Option<&Region<'_>>,
+        visit: impl FnOnce(&Forks, Owner) -> R,
+    ) -> Option<R> {
+        let _lock = states(self.state()).then(|| self.lock.lock())?;
+        let owner = states(self.state()).then(|| self.owner.get())??;
+        // SAFETY: no caller accepts a state below `HIDDEN`, and the owner opens under this lock before either goes away.
+        let (forks, context) = unsafe { (&*owner.forks, owner.context.get()) };
+        admits(region, context.region).then(|| visit(forks, owner))
+    }
+
+    /// Like `may_hide_work`, for work that a waiter in `region` may run.
+    pub(crate) fn may_hide_work_for(&self, region: Option<&Region<'_>>) -> bool {
+        self.visit(|state| state >= HIDDEN, region, |_, _| ())
+            .is_some()
+    }
+
+    /// Whether a fork that a waiter in `region` may run is private just now. If not, earlier forks can be seen in the queues.
+    #[inline]
+    pub(crate) fn has_fork_for(&self, region: Option<&Region<'_>>) -> bool {
+        self.visit(
+            |state| state >= HIDDEN,
+            region,
+            |forks, _| forks.is_linked(),
+        ) == Some(true)
+            || self.state() == PUBLISHING
+    }
+
+    /// Raises the owner's flag, if a waiter in `region` may run its forks.
+    #[inline]
+    pub(crate) fn ask(&self, region: Option<&Region<'_>>) {
+        self.visit(
+            |state| state == HIDDEN,
+            region,
+            |forks, _| {
+                forks.set_demand(Demand::Asked);
+                self.set_state(ASKED);
+            },
+        );
+    }
+
+    #[inline]
+    pub(crate) fn is_asked(&self) -> bool {
+        self.state() >= ASKED
+    }
+
+    /// For the pool's one rescuer, if the owner was asked and has not answered: the fence that must come next.
+    pub(crate) fn begin_rescue(&self, region: Option<&Region<'_>>) -> Option<Fence> {
+        self.visit(
+            |state| state == ASKED,
+            region,
+            |_, owner| {
+                self.set_state(FENCING);
+                owner.fence
+            },
+        )
+    }
+
+    /// Follows `begin_rescue` and the fence that was `issued`. While `publish` runs, the owner's list may be drained:
+    /// the flag has been up since before the fence, so a pop has either shown in the head, or waits for the lock.
+    pub(crate) fn finish_rescue(&self, issued: Fence, publish: impl FnOnce(&Forks, ContextRef)) {
+        self.visit(
+            |state| state == FENCING,
+            None,
+            |forks, owner| {
+                if issued < owner.fence {
+                    return self.set_state(UNREACHABLE);
+                }
+                publish(forks, owner.context);
+                self.set_state(OPEN);
+            },
+        );
+    }
+}

@@ -1,0 +1,150 @@
+//! A pool's submitted tasks, in the order of submission.
+//!
+//! Submitters fill the inbox and workers empty the outbox, each under its own lock. So the two sides meet only when
+//! the outbox has run dry, and a worker moves the whole inbox over.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use crossbeam_utils::CachePadded;
+
+use crate::spin::Contention;
+use crate::sync::atomic::AtomicUsize;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::{Mutex, MutexGuard};
+
+/// How many tasks had been submitted before some moment.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Stamp(u64);
+
+struct Entry<J> {
+    job: J,
+    stamp: Stamp,
+    /// The index of the worker that submitted the task, if a worker did.
+    submitter: Option<u32>,
+}
+
+struct Side<T> {
+    locked: Mutex<T>,
+    /// The number of entries, written under the lock. A producer's `notify` orders it against the last look.
+    len: AtomicUsize,
+}
+
+impl<T> Side<T> {
+    fn new(contents: T) -> CachePadded<Self> {
+        let (locked, len) = (Mutex::new(contents), AtomicUsize::new(0));
+        CachePadded::new(Self { locked, len })
+    }
+}
+
+struct Inbox<J> {
+    entries: VecDeque<Entry<J>>,
+    next: Stamp,
+}
+
+type Outbox<J> = VecDeque<Entry<J>>;
+
+/// The most room that a drained box keeps.
+const KEPT_ENTRIES: usize = 4096;
+
+pub(crate) struct TaskQueue<J> {
+    inbox: CachePadded<Side<Inbox<J>>>,
+    /// Locked before the inbox.
+    outbox: CachePadded<Side<Outbox<J>>>,
+}
+
+impl<J> TaskQueue<J> {
+    pub(super) fn new() -> Self {
+        let (entries, next) = (VecDeque::new(), Stamp::default());
+        let (inbox, outbox) = (
+            Side::new(Inbox { entries, next }),
+            Side::new(VecDeque::new()),
+        );
+        Self { inbox, outbox }
+    }
+
+    /// The outbox goes first, so that workers leave the submitters' cache line alone while it has tasks.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.outbox.len.load(Relaxed) == 0 && self.len() == 0
+    }
+
+    /// May count tasks twice while they move to the outbox, but misses none.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        // Pairs with the store in `refill`, to see the tasks that have moved.
+        self.inbox.len.load(Acquire) + self.outbox.len.load(Relaxed)
+    }
+
+    pub(super) fn stamp(&self) -> Stamp {
+        self.inbox.locked.lock().next
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, job: J, submitter: Option<usize>) {
+        let inbox = &mut *self.inbox.locked.lock();
+        let (stamp, submitter) = (inbox.next, submitter.map(|index| index as u32));
+        inbox.next.0 += 1;
+        inbox.entries.push_back(Entry {
+            job,
+            stamp,
+            submitter,
+        });
+        // Releases too, since a reader of this value must see the last refill.
+        self.inbox.len.store(inbox.entries.len(), Release);
+    }
+
+    fn refill(&self, outbox: &mut Outbox<J>) {
+        let mut inbox = self.inbox.locked.lock();
+        match outbox.is_empty() {
+            true => mem::swap(outbox, &mut inbox.entries),
+            false => outbox.append(&mut inbox.entries),
+        }
+        self.outbox.len.store(outbox.len(), Relaxed);
+        // Pairs with the load in `len`.
+        self.inbox.len.store(0, Release);
+    }
+
+    fn lock_all(&self) -> MutexGuard<'_, Outbox<J>> {
+        let mut outbox = self.outbox.locked.lock();
+        self.refill(&mut outbox);
+        outbox
+    }
+
+    /// The oldest task, if `is_due` accepts its stamp.
+    #[inline]
+    pub(super) fn take_if(
+        &self,
+        contention: &Contention,
+        is_due: impl FnOnce(Stamp) -> bool,
+    ) -> Option<J> {
+        let mut outbox = (!self.is_empty()).then(|| contention.lock(&self.outbox.locked))?;
+        if outbox.is_empty() {
+            self.refill(&mut outbox);
+        }
+        let entry = is_due(outbox.front()?.stamp).then(|| outbox.pop_front())??;
+        self.outbox.len.store(outbox.len(), Relaxed);
+        if outbox.is_empty() {
+            outbox.shrink_to(KEPT_ENTRIES);
+        }
+        Some(entry.job)
+    }
+
+    /// The oldest task that the worker of `index` has submitted.
+    pub(crate) fn take_submitted_by(&self, index: usize) -> Option<J> {
+        let mut outbox = (!self.is_empty()).then(|| self.lock_all())?;
+        let position = (outbox.iter()).position(|entry| entry.submitter == Some(index as u32))?;
+        self.outbox.len.store(outbox.len() - 1, Relaxed);
+        Some(outbox.remove(position)?.job)
+    }
+
+    /// Takes out the tasks that `is_unwanted` picks, which runs under the lock.
+    pub(crate) fn extract(&self, is_unwanted: impl Fn(&J) -> bool) -> Vec<J> {
+        let mut outbox = self.lock_all();
+        let (unwanted, kept): (Outbox<J>, _) =
+            outbox.drain(..).partition(|entry| is_unwanted(&entry.job));
+        *outbox = kept;
+        self.outbox.len.store(outbox.len(), Relaxed);
+        unwanted.into_iter().map(|entry| entry.job).collect()
+    }
+}
