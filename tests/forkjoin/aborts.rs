@@ -1,4 +1,6 @@
-//! The two cases in which going on would be unsound, so that the process ends with a message.
+//! The cases in which going on would be unsound or lose a result unnoticed, so that the process ends with a message.
+
+use forkpool::Executor;
 
 use crate::common::*;
 
@@ -42,6 +44,60 @@ fn a_forked_child_that_returns_to_the_pool_aborts() {
             // SAFETY: `status` is a valid place.
             unsafe { libc::waitpid(COPY.load(Relaxed), &mut status, 0) };
             assert_eq!(libc::WTERMSIG(status), libc::SIGABRT);
+        });
+    }
+}
+
+fn fail() {
+    panic!("nobody catches this");
+}
+
+fn aborts(body: impl FnOnce()) {
+    Child::new()
+        .aborts()
+        .prints("nobody catches this")
+        .run(body);
+}
+
+#[test]
+fn a_panic_in_spawn_that_no_handler_takes_aborts() {
+    const SPAWNS: [fn(&ForkJoin); 5] = [
+        |home| home.spawn(fail),
+        |home| home.spawn_fifo(fail),
+        |home| home.spawn_broadcast(|_| fail()),
+        |home| home.install(|| forkpool::spawn(fail)),
+        // A wait runs the job.
+        |home| home.install(|| _ = forkpool::join(|| forkpool::spawn(fail), || ())),
+    ];
+    for flavor in Flavor::ALL {
+        for spawn in SPAWNS {
+            aborts(|| {
+                let home = flavor.with_workers(MODES[0], 1);
+                spawn(&home);
+                terminate(&home.executor());
+            });
+        }
+    }
+    aborts(|| {
+        forkpool::ThreadPool::builder()
+            .num_threads(1)
+            .build_global()
+            .unwrap();
+        forkpool::spawn(fail);
+        forkpool::join(|| (), || ());
+    });
+}
+
+#[test]
+fn a_panic_in_execute_is_printed_and_counted() {
+    for flavor in Flavor::ALL {
+        Child::new().prints("nobody catches this").run(|| {
+            let home = flavor.with_workers(MODES[0], 1);
+            home.executor()
+                .execute(|| throw("nobody catches this"))
+                .unwrap();
+            terminate(&home.executor());
+            assert_eq!(home.executor().stats().panicked, 1);
         });
     }
 }

@@ -339,3 +339,22 @@ fn a_panic_ends_the_region() {
         });
     });
 }
+
+#[test]
+fn every_worker_may_broadcast_at_once_from_inside_isolate() {
+    const BROADCASTS: [fn(&Gauge); 3] = [
+        |shares| _ = forkpool::broadcast(|_| shares.during(|| ())),
+        |shares| scope(|scope| scope.spawn_broadcast(|_, _| shares.during(|| ()))),
+        |shares| _ = isolate(|| forkpool::broadcast(|_| shares.during(|| ()))),
+    ];
+    on_every_flavor(&[2, 8], |home| {
+        let workers = home.workers();
+        for (number, call) in BROADCASTS.into_iter().enumerate() {
+            println!("broadcast {number}");
+            let (all, shares) = (Rendezvous::of(workers), Gauge::default());
+            let caller = || home.install(|| isolate(|| (all.meet(), call(&shares))));
+            thread::scope(|threads| (0..workers).for_each(|_| _ = threads.spawn(caller)));
+            assert_eq!(shares.ended(), workers * workers);
+        }
+    });
+}

@@ -6,13 +6,19 @@ mod common;
 mod builder;
 mod executor;
 mod membership;
-mod progress;
 #[cfg(target_os = "linux")]
+mod no_pauses;
+mod progress;
+mod resources;
 mod sharing;
 mod shutdown;
+mod stats;
 
 use common::{Gate, PATIENCE};
 use forkpool::{Executor, Group, Priority, ThreadPool};
+
+#[global_allocator]
+static ALLOCATOR: common::allocator::Counting = common::allocator::Counting;
 
 const PRIORITIES: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
 

@@ -1,14 +1,11 @@
-//! How many of a group's threads run, as the kernel sees it. A worker that never blocks sleeps only if it
-//! has stepped back.
+//! How many of a group's jobs run at once. The jobs sleep, and so stand for work on cores that may not be there.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
-use forkpool::{Executor, Priority, ThreadPool, blocking, join, scope, spawn};
+use forkpool::{Executor, Priority, ThreadPool, blocking, parallel, spawn_fifo};
 
 use crate::common::*;
 use crate::{group, occupy};
@@ -18,71 +15,72 @@ const WORKERS: usize = 6;
 /// Where the workers of an endless load can step back.
 #[derive(Clone, Copy, Debug)]
 enum Shape {
-    Forks,
+    Spawns,
     ScopedTasks,
-    SpawnedTasks,
+    Loop,
 }
 
 #[derive(Default)]
 struct State {
-    threads: Mutex<BTreeSet<PathBuf>>,
+    steps: Gauge,
     stop: AtomicBool,
 }
 
 impl State {
-    fn enlist(&self) {
-        let own = fs::canonicalize("/proc/thread-self").unwrap();
-        self.threads.lock().unwrap().insert(own);
+    /// Says whether the load goes on.
+    fn step(&self) -> bool {
+        (self.steps).during(|| thread::sleep(Duration::from_micros(300)));
+        !self.stop.load(Relaxed)
+    }
+
+    fn respawn(self: Arc<Self>) {
+        if self.step() {
+            spawn_fifo(|| self.respawn());
+        }
+    }
+
+    fn respawn_in<'scope>(&'scope self, scope: &forkpool::ScopeFifo<'scope>) {
+        if self.step() {
+            scope.spawn_fifo(|scope| self.respawn_in(scope));
+        }
     }
 
     fn run(self: Arc<Self>, shape: Shape) {
-        while !self.stop.load(Relaxed) {
-            match shape {
-                Shape::Forks => _ = join(thread::yield_now, || ()),
-                Shape::ScopedTasks => scope(|scope| scope.spawn(|_| thread::yield_now())),
-                Shape::SpawnedTasks => {
-                    thread::yield_now();
-                    return spawn(move || self.run(shape));
+        let chains = 0..2 * WORKERS;
+        match shape {
+            Shape::Spawns => {
+                for state in chains.map(|_| Arc::clone(&self)) {
+                    spawn_fifo(|| state.respawn());
                 }
+            }
+            Shape::ScopedTasks => forkpool::scope_fifo(|scope| {
+                chains.for_each(|_| scope.spawn_fifo(|scope| self.respawn_in(scope)));
+            }),
+            Shape::Loop => {
+                _ = parallel::try_for_each(0..u32::MAX, |_| self.step().then_some(()).ok_or(()))
             }
         }
     }
 }
 
-/// Keeps every worker of a group busy, until it is dropped.
+/// Has work for every worker of a group, until it is dropped.
 struct Load(Arc<State>);
 
 impl Load {
     fn on(executor: &impl Executor, shape: Shape) -> Self {
         let load = Self(Arc::default());
-        let (state, all) = (Arc::clone(&load.0), Rendezvous::of(WORKERS));
-        let start = move || {
-            forkpool::spawn_broadcast(move |_| {
-                state.enlist();
-                all.meet();
-                Arc::clone(&state).run(shape);
-            });
-        };
-        executor.execute(start).unwrap();
-        wait_until("all workers have started", || {
-            load.threads().len() == WORKERS
-        });
+        let state = Arc::clone(&load.0);
+        executor.execute(move || state.run(shape)).unwrap();
         load
     }
 
-    fn threads(&self) -> BTreeSet<PathBuf> {
-        self.0.threads.lock().unwrap().clone()
-    }
-
+    /// The most steps that are under way at once, over the next few.
     fn running(&self) -> usize {
-        let is_running = |thread: &Path| {
-            let stat = fs::read_to_string(thread.join("stat")).unwrap();
-            stat.rsplit_once(") ").unwrap().1.starts_with('R')
-        };
-        self.threads()
-            .iter()
-            .filter(|each| is_running(each))
-            .count()
+        let steps = &self.0.steps;
+        steps.take_peak();
+        let enough = steps.ended() + 3 * WORKERS;
+        wait_until("the load gets on", || steps.ended() >= enough);
+        steps.take_peak()
     }
 }
 
@@ -95,18 +93,20 @@ impl Drop for Load {
 /// Waits until each load has so many threads running, at several looks in a row.
 #[track_caller]
 fn await_shares(shares: &[(&Load, usize)]) {
-    let mut streak = 0;
-    wait_until("the groups run their shares", || {
-        let is_met = shares.iter().all(|(load, share)| load.running() == *share);
-        streak = if is_met { streak + 1 } else { 0 };
+    let (mut streak, mut last) = (0, Vec::new());
+    let wanted = Vec::from_iter(shares.iter().map(|(_, share)| *share));
+    wait_until(&format!("the groups run {wanted:?} workers"), || {
+        let running = Vec::from_iter(shares.iter().map(|(load, _)| load.running()));
+        if running != last {
+            println!("running: {running:?}");
+        }
+        streak = if running == wanted { streak + 1 } else { 0 };
+        last = running;
         streak == 4
     });
 }
 
-/// One at a time, since each keeps several cores busy.
 fn on_a_pool(test: impl Fn(&ThreadPool) + Send + 'static) {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
     in_both_modes(move |mode| {
         let pool = builder(mode, WORKERS).keep_alive(HOUR).build().unwrap();
         test(&pool);
@@ -117,7 +117,7 @@ fn on_a_pool(test: impl Fn(&ThreadPool) + Send + 'static) {
 #[test]
 fn a_lower_group_steps_back_and_returns() {
     on_a_pool(|pool| {
-        for shape in [Shape::Forks, Shape::ScopedTasks, Shape::SpawnedTasks] {
+        for shape in [Shape::Spawns, Shape::ScopedTasks, Shape::Loop] {
             println!("{shape:?}");
             let high = group(pool, Priority::High);
             let low = Load::on(&group(pool, Priority::Low), shape);
@@ -136,11 +136,11 @@ fn a_lower_group_steps_back_and_returns() {
 #[test]
 fn equals_share_evenly_and_the_pool_is_one_of_them() {
     on_a_pool(|pool| {
-        // It is under way before the pool has any group.
-        let own = Load::on(pool, Shape::Forks);
-        let first = Load::on(&group(pool, Priority::Normal), Shape::Forks);
+        // This load is under way before the pool has any group.
+        let own = Load::on(pool, Shape::Spawns);
+        let first = Load::on(&group(pool, Priority::Normal), Shape::Spawns);
         await_shares(&[(&own, 3), (&first, 3)]);
-        let second = Load::on(&group(pool, Priority::Normal), Shape::Forks);
+        let second = Load::on(&group(pool, Priority::Normal), Shape::Loop);
         await_shares(&[(&own, 2), (&first, 2), (&second, 2)]);
         drop(own);
         await_shares(&[(&first, 3), (&second, 3)]);
@@ -148,20 +148,25 @@ fn equals_share_evenly_and_the_pool_is_one_of_them() {
 }
 
 #[test]
-fn higher_priority_goes_first() {
+fn the_most_urgent_group_gets_the_whole_pool_and_each_other_one_worker() {
     on_a_pool(|pool| {
-        let low = Load::on(&group(pool, Priority::Low), Shape::Forks);
-        let own = Load::on(pool, Shape::Forks);
-        await_shares(&[(&low, 1), (&own, 5)]);
-        let high = Load::on(&group(pool, Priority::High), Shape::Forks);
-        await_shares(&[(&low, 1), (&own, 1), (&high, 4)]);
+        for shape in [Shape::Spawns, Shape::Loop] {
+            println!("{shape:?}");
+            let low = Load::on(&group(pool, Priority::Low), shape);
+            let own = Load::on(pool, shape);
+            await_shares(&[(&low, 1), (&own, WORKERS)]);
+            let high = Load::on(&group(pool, Priority::High), shape);
+            await_shares(&[(&low, 1), (&own, 1), (&high, WORKERS)]);
+            drop((low, own, high));
+            crate::await_idle(pool);
+        }
     });
 }
 
 #[test]
 fn a_worker_in_blocking_takes_no_share() {
     on_a_pool(|pool| {
-        let low = Load::on(&group(pool, Priority::Low), Shape::Forks);
+        let low = Load::on(&group(pool, Priority::Low), Shape::Spawns);
         let (high, before, inside) = (group(pool, Priority::High), Gate::new(), Gate::new());
         for _ in 0..2 {
             let (before, inside) = (before.waiter(), inside.waiter());
@@ -181,7 +186,7 @@ fn a_worker_in_blocking_takes_no_share() {
 fn groups_follow_the_pools_parallelism() {
     on_a_pool(|pool| {
         pool.set_parallelism(4).unwrap();
-        let load = Load::on(&group(pool, Priority::High), Shape::Forks);
+        let load = Load::on(&group(pool, Priority::High), Shape::Spawns);
         await_shares(&[(&load, 4)]);
         for parallelism in [2, WORKERS] {
             pool.set_parallelism(parallelism).unwrap();

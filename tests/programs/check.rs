@@ -1,43 +1,24 @@
 //! Recording what a running program does, and judging it.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 
 use crate::common::{PATIENCE, payload_text};
-use crate::program::{Node, NodeId};
+use crate::dialect::Dialect;
+use crate::nesting::{Layer, Lineage, Role};
+use crate::program::{Node, NodeId, Program};
 
 /// The payload of the panics that a program raises on purpose.
 pub struct Planned;
 
-/// The `isolate` nodes that a node descends from, outermost first.
-#[derive(Clone, Default)]
-pub struct Lineage(Vec<NodeId>);
-
-impl Lineage {
-    pub fn inside(&self, region: NodeId) -> Self {
-        Self([&self.0[..], &[region]].concat())
-    }
-
-    /// For a task of the node `submitter`: it stays in these regions only if its joiner runs it.
-    pub fn for_task_of(&self, submitter: NodeId) -> Self {
-        match TOP.get() {
-            Some(top) if top.node == submitter => self.clone(),
-            _ => Self::default(),
-        }
-    }
+/// A node's start, and the node on top of which it started.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Start {
+    pub node: NodeId,
+    pub below: Option<NodeId>,
 }
-
-/// The node at the top of a thread's stack.
-#[derive(Clone, Copy)]
-struct Top {
-    node: NodeId,
-    region: Option<NodeId>,
-}
-
-thread_local!(static TOP: Cell<Option<Top>> = const { Cell::new(None) });
 
 #[derive(Default)]
 struct Runs {
@@ -52,10 +33,13 @@ pub struct Ledger {
     all_ended: mpsc::Sender<()>,
     end: Mutex<mpsc::Receiver<()>>,
     faults: Mutex<Vec<String>>,
+    /// Kept only where one thread runs every node, since the lock would hide a missing fence.
+    trace: Option<Mutex<Vec<Start>>>,
 }
 
 impl Ledger {
-    pub fn new(nodes: usize) -> Self {
+    pub fn new(program: &Program) -> Self {
+        let nodes = program.nodes;
         let (all_ended, end) = mpsc::channel();
         Self {
             runs: (0..nodes).map(|_| Runs::default()).collect(),
@@ -63,6 +47,7 @@ impl Ledger {
             all_ended,
             end: Mutex::new(end),
             faults: Mutex::default(),
+            trace: (program.dialect == Dialect::LoneWorker).then(Mutex::default),
         }
     }
 
@@ -72,21 +57,23 @@ impl Ledger {
     }
 
     /// Calls `body` as the run of `node`.
-    pub fn record(&self, node: &Node, lineage: &Lineage, body: impl FnOnce()) {
+    pub fn record(&self, node: &Node, role: Role, lineage: &Lineage, body: impl FnOnce()) {
         let (id, runs) = (node.id, &self.runs[node.id.0]);
         if runs.started.fetch_add(1, Relaxed) > 0 {
             self.fault(id, "ran again");
         }
-        let region = lineage.0.last().copied();
-        let below = TOP.replace(Some(Top { node: id, region }));
-        let confinement = below.and_then(|below| below.region);
-        if let Some(region) = confinement.filter(|region| !lineage.0.contains(region)) {
-            self.fault(id, &format!("started inside the isolate #{}", region.0));
+        let below = Layer::top();
+        if let Some(breach) = below.and_then(|below| below.forbids(id, role, lineage)) {
+            self.fault(id, &breach);
+        }
+        if let Some(trace) = &self.trace {
+            let below = below.map(|below| below.node);
+            trace.lock().unwrap().push(Start { node: id, below });
         }
 
-        let outcome = catch_unwind(AssertUnwindSafe(body));
+        let layer = Layer::of(node, lineage);
+        let outcome = layer.during(|| catch_unwind(AssertUnwindSafe(body)));
 
-        TOP.set(below);
         match (&outcome, node.op.panics(&|node| self.has_started(node))) {
             (Err(payload), _) if !payload.is::<Planned>() => {
                 self.fault(id, &format!("panicked: {}", payload_text(&**payload)));
@@ -124,7 +111,7 @@ impl Ledger {
         self.runs[node.0].started.load(Relaxed) > 0
     }
 
-    fn has_ended(&self, node: NodeId) -> bool {
+    pub fn has_ended(&self, node: NodeId) -> bool {
         self.runs[node.0].ended.load(Relaxed) > 0
     }
 
@@ -140,6 +127,11 @@ impl Ledger {
             [] => Ok(()),
             faults => Err(faults.join("; ")),
         }
+    }
+
+    pub fn trace(&self) -> Vec<Start> {
+        let starts = |trace: &Mutex<Vec<Start>>| trace.lock().unwrap().clone();
+        self.trace.as_ref().map(starts).unwrap_or_default()
     }
 
     /// How far `node` has got, for a listing.

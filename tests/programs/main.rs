@@ -1,6 +1,6 @@
 //! Random programs that mix every way to fork and to wait, on pools and their groups. Each must end,
-//! run each of its nodes once, pass on its panics, keep to `isolate`, and see just the cancellations
-//! that concern it.
+//! run each of its nodes once, pass on its panics, start jobs only where the scheduler's rules allow, and see
+//! just the cancellations that concern it. A program of rayon's calls alone runs on rayon-core first.
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
@@ -11,17 +11,24 @@
 //! A seed fixes the program but not its timing, so a failure may need repeats. Threads are named
 //! after the seed, so that a stack overflow tells it too.
 //!
-//! A new kind of node needs a variant in `program.rs`, a row in `generate.rs` and an arm in `run.rs`.
+//! A new kind of node needs a variant in `program.rs`, a `Kind` in `dialect.rs`, and an arm in `generate.rs`
+//! and in `run.rs`.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod cancel;
 mod check;
-mod fork_join;
+mod dialect;
 mod generate;
+mod nesting;
+mod plans;
+mod pools;
 mod program;
+mod rounds;
 mod run;
+mod shared;
+mod site;
 
 use std::env;
 use std::time::{Duration, Instant};
@@ -36,12 +43,12 @@ fn random_programs_end_and_keep_the_rules() {
     let limit = Duration::from_secs(setting("PROGRAMS_SECONDS", 15));
     let first = setting("PROGRAMS_FIRST_SEED", 0);
     let seeds = setting("PROGRAMS_SEEDS", u64::MAX).max(1);
-    run::build_global_pool();
+    pools::build_global_pool();
     common::await_mode(forkpool::Publishing::OnDemand);
     let (start, mut passed) = (Instant::now(), 0);
     while passed == 0 || start.elapsed() < limit {
         let (seed, began) = (first.wrapping_add(passed % seeds), start.elapsed());
-        if let Err(report) = run::run(&generate::program(seed)) {
+        if let Err(report) = rounds::run(&generate::program(seed)) {
             panic!(
                 "seed {seed} fails, {began:.1?} into the run: {report}\n\
                  To repeat it: PROGRAMS_FIRST_SEED={seed} PROGRAMS_SEEDS=1"

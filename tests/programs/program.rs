@@ -6,10 +6,15 @@ use std::time::Duration;
 
 use forkpool::{Priority, Publishing};
 
+use crate::dialect::Dialect;
+
 pub struct Program {
     pub seed: u64,
+    pub dialect: Dialect,
     pub pools: Vec<PoolPlan>,
     pub bounded_threads: usize,
+    /// A caller with less stack than a pool's threads hands its calls and loops over.
+    pub caller_stack: usize,
     pub callers: Vec<Arc<Node>>,
     /// Every `NodeId` is below this.
     pub nodes: usize,
@@ -33,7 +38,8 @@ pub struct GroupPlan {
     pub max_workers: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Nodes are numbered in preorder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub struct NodeId(pub usize);
 
 /// An index into `Program::pools`.
@@ -63,21 +69,17 @@ pub enum Place {
     InPlace,
 }
 
+/// A mutex of the whole program, and how a node takes it.
 #[derive(Clone, Copy, Debug)]
-pub enum FrameSize {
-    Small,
-    Medium,
-    Large,
-}
-
-impl FrameSize {
-    pub const fn bytes(self) -> usize {
-        match self {
-            Self::Small => 300_000,
-            Self::Medium => 700_000,
-            Self::Large => 1_200_000,
-        }
-    }
+pub enum Lock {
+    /// For the jobs of a pool with one worker, which must always find it free.
+    OfWorker(Pool),
+    /// For any job. The holder waits only in `isolate`, or only in loops.
+    OfJobs,
+    /// For the own closures of submitted tasks. The holder waits in any way.
+    OfTasks,
+    /// The same mutex, waited for inside `blocking`.
+    OfTasksInBlocking,
 }
 
 /// How a batch of handles is waited for.
@@ -100,6 +102,10 @@ pub enum Token {
 
 pub struct Node {
     pub id: NodeId,
+    /// The last of the nodes that descend from this one, or else `id`.
+    pub last: NodeId,
+    /// The pool whose worker runs the node, if that is certain.
+    pub pool: Option<Pool>,
     pub op: Op,
 }
 
@@ -114,21 +120,25 @@ pub enum Op {
     Cancel,
     Token(Token, Arc<Node>),
     Sequence(Vec<Arc<Node>>),
-    Frame(FrameSize, Arc<Node>),
+    Locked(Lock, Arc<Node>),
     Isolate(Arc<Node>),
     Blocking(Arc<Node>),
     Install(Pool, Arc<Node>),
     Join(Pool, [Arc<Node>; 2]),
     Scope(Scope),
-    /// A parallel loop with a node for each item: installed on a pool, or else wherever the thread is.
-    Loop(Option<Pool>, Vec<Arc<Node>>),
+    /// A parallel loop with a node for each item.
+    Loop(Vec<Arc<Node>>),
     Spawn(Pool, Order, Arc<Node>),
     /// Spawns the node, and blocks until it has run.
     SpawnAndBlock(Pool, Arc<Node>),
     /// A node for each worker, by index.
     Broadcast(Pool, Vec<Arc<Node>>),
     SpawnBroadcast(Pool, Vec<Arc<Node>>),
+    /// Submits tasks, and waits for them.
     Submit(Target, Collect, Vec<Arc<Node>>),
+    /// Submits a task, and leaves its handle for a `JoinTask`.
+    Start(Target, Arc<Node>),
+    JoinTask(NodeId),
 }
 
 pub struct Scope {
@@ -136,6 +146,8 @@ pub struct Scope {
     pub order: Order,
     pub place: Place,
     pub tasks: Vec<Arc<Node>>,
+    /// So many empty tasks come after those, and make the wait long.
+    pub padding: usize,
     /// A node for each worker, or none.
     pub broadcast: Vec<Arc<Node>>,
     /// Whether the body cancels the scope, once it has spawned the others.
@@ -147,8 +159,14 @@ pub struct Scope {
 impl Op {
     pub fn children(&self) -> Vec<&Arc<Node>> {
         match self {
-            Self::Nothing | Self::Nap(_) | Self::Panic | Self::Yield | Self::Cancel => Vec::new(),
-            Self::Frame(_, node)
+            Self::Nothing
+            | Self::Nap(_)
+            | Self::Panic
+            | Self::Yield
+            | Self::Cancel
+            | Self::JoinTask(_) => Vec::new(),
+            Self::Locked(_, node)
+            | Self::Start(_, node)
             | Self::Token(_, node)
             | Self::Isolate(node)
             | Self::Blocking(node)
@@ -156,7 +174,7 @@ impl Op {
             | Self::Spawn(_, _, node)
             | Self::SpawnAndBlock(_, node) => vec![node],
             Self::Sequence(nodes)
-            | Self::Loop(_, nodes)
+            | Self::Loop(nodes)
             | Self::Broadcast(_, nodes)
             | Self::SpawnBroadcast(_, nodes)
             | Self::Submit(_, _, nodes) => nodes.iter().collect(),
@@ -171,7 +189,10 @@ impl Op {
     /// The children that have ended when it returns, and whose panics it passes on.
     pub fn awaited_children(&self) -> Vec<&Arc<Node>> {
         match self {
-            Self::Spawn(..) | Self::SpawnAndBlock(..) | Self::SpawnBroadcast(..) => Vec::new(),
+            Self::Spawn(..)
+            | Self::SpawnAndBlock(..)
+            | Self::SpawnBroadcast(..)
+            | Self::Start(..) => Vec::new(),
             _ => self.children(),
         }
     }
@@ -193,7 +214,7 @@ impl fmt::Display for Op {
             Self::Cancel => write!(f, "cancel the token"),
             Self::Token(token, _) => write!(f, "run under a token, {token:?}"),
             Self::Sequence(_) => write!(f, "sequence"),
-            Self::Frame(size, _) => write!(f, "frame of {} bytes", size.bytes()),
+            Self::Locked(lock, _) => write!(f, "hold the lock {lock:?}"),
             Self::Isolate(_) => write!(f, "isolate"),
             Self::Blocking(_) => write!(f, "blocking"),
             Self::Install(pool, _) => write!(f, "install on {pool:?}"),
@@ -205,15 +226,18 @@ impl fmt::Display for Op {
                 let cancel = if scope.cancels { "cancel, " } else { "" };
                 write!(
                     f,
-                    "{tasks} tasks, a broadcast to {shares}, {cancel}the body"
+                    "{tasks} tasks, {} empty ones, a broadcast to {shares}, {cancel}the body",
+                    scope.padding
                 )
             }
-            Self::Loop(pool, _) => write!(f, "loop on {pool:?}"),
+            Self::Loop(_) => write!(f, "loop"),
             Self::Spawn(pool, order, _) => write!(f, "spawn on {pool:?}, {order:?}"),
             Self::SpawnAndBlock(pool, _) => write!(f, "spawn on {pool:?} and block"),
             Self::Broadcast(pool, _) => write!(f, "broadcast on {pool:?}"),
             Self::SpawnBroadcast(pool, _) => write!(f, "spawn_broadcast on {pool:?}"),
             Self::Submit(target, collect, _) => write!(f, "submit to {target:?}, {collect:?}"),
+            Self::Start(target, _) => write!(f, "submit to {target:?}, and keep the handle"),
+            Self::JoinTask(task) => write!(f, "join the handle of #{}", task.0),
         }
     }
 }
@@ -227,13 +251,16 @@ impl Program {
             indent: usize,
             note: &dyn Fn(NodeId) -> &'static str,
         ) {
-            let Node { id, op } = node;
+            let Node { id, op, .. } = node;
             writeln!(text, "{:indent$}#{} {op}{}", "", id.0, note(*id)).unwrap();
             for child in op.children() {
                 list(text, child, indent + 2, note);
             }
         }
-        let mut text = format!("Bounded: {} threads\n", self.bounded_threads);
+        let mut text = format!(
+            "{:?}, callers with {} bytes of stack\nBounded: {} threads\n",
+            self.dialect, self.caller_stack, self.bounded_threads
+        );
         for (index, plan) in self.pools.iter().enumerate() {
             writeln!(text, "{:?}: {plan:?}", Pool(index)).unwrap();
         }

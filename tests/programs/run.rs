@@ -1,144 +1,28 @@
-//! Running a program on real pools.
+//! Running a program's nodes on real pools.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use forkpool::{
-    BroadcastContext, CancelToken, Completions, Executor, Queue, TaskError, TaskHandle, ThreadPool,
-    ThreadPoolExecutor, parallel,
-};
+use forkpool::{CancelToken, Completions, Executor, TaskError, TaskHandle, parallel};
 
 use crate::cancel::{Causes, Request};
-use crate::check::{Ledger, Lineage, Planned, resume};
-use crate::common::{PATIENCE, builder, under_frame};
-use crate::fork_join::ForkJoin;
-use crate::generate::JOB_STACK;
+use crate::check::{Ledger, Planned, resume};
+use crate::common::ForkJoin;
+use crate::dialect::Dialect;
+use crate::nesting::{Lineage, Role};
+use crate::pools::{AnyPool, Pools, Runtime};
 use crate::program::*;
-
-/// A job is promised only half a stack. That has to hold its large frames and its small ones.
-const STACK: usize = 2 * (JOB_STACK + (300 << 10));
-/// The first round finds the pools cold, and the others find them warm.
-const ROUNDS: usize = 3;
-
-/// For the loops that are called outside a program's pools.
-pub fn build_global_pool() {
-    let builder = ThreadPool::builder().num_threads(3).stack_size(STACK);
-    builder.build_global().unwrap();
-}
-
-/// Runs `program`, and on a failure says what went wrong and where. Threads that hang are left behind.
-pub fn run(program: &Program) -> Result<(), String> {
-    let pools = Arc::new(Pools::of(program));
-    let report = |why, ledger: &Ledger| {
-        let listing = program.listing(&|node| ledger.note(node));
-        format!("{why}\n{listing}{}", pools.stats())
-    };
-    let ledgers = [(); ROUNDS].map(|()| Arc::new(Ledger::new(program.nodes)));
-    for ledger in &ledgers {
-        let runner = Runner {
-            pools: Arc::clone(&pools),
-            ledger: Arc::clone(ledger),
-            lineage: Lineage::default(),
-            causes: Causes::default(),
-        };
-        let start = |root| {
-            let caller = thread::Builder::new().name(format!("seed {} caller", program.seed));
-            let task = runner.detached(root);
-            let call = || _ = catch_unwind(AssertUnwindSafe(task));
-            caller.stack_size(STACK).spawn(call).unwrap()
-        };
-        let callers = Vec::from_iter(program.callers.iter().map(start));
-        ledger.await_end().map_err(|why| report(why, ledger))?;
-        for caller in callers {
-            caller.join().unwrap();
-        }
-    }
-    let ended = pools.terminate();
-    // A second run of a node may come after its round.
-    for ledger in &ledgers {
-        let verdict = ledger.verdict().and(ended.clone());
-        verdict.map_err(|why| report(why, ledger))?;
-    }
-    Ok(())
-}
-
-struct Pools {
-    fork_join: Vec<ForkJoin>,
-    cached: ThreadPoolExecutor,
-    bounded: ThreadPoolExecutor,
-}
-
-impl Pools {
-    fn of(program: &Program) -> Self {
-        let seed = program.seed;
-        let pool = |plan: &PoolPlan| {
-            let mut builder = builder(plan.publishing, plan.workers)
-                .stack_size(STACK)
-                .caller_joins(plan.caller_joins)
-                .thread_name(move |index| format!("seed {seed} worker {index}"))
-                // The ledger has judged the panic already.
-                .panic_handler(drop);
-            if let Some(keep_alive) = plan.keep_alive {
-                builder = builder.keep_alive(keep_alive);
-            }
-            builder.build().unwrap()
-        };
-        let mut fork_join = Vec::<ForkJoin>::new();
-        for plan in &program.pools {
-            fork_join.push(match plan.group {
-                Some(group) => fork_join[group.pool.0].group(group),
-                None => ForkJoin::Pool(pool(plan)),
-            });
-        }
-        let executor = || {
-            let name = move |index| format!("seed {seed} executor {index}");
-            let builder = ThreadPoolExecutor::builder().stack_size(STACK);
-            builder.thread_name(name)
-        };
-        let cached = executor().core_threads(0).max_threads(program.nodes);
-        let bounded = executor().core_threads(program.bounded_threads);
-        Self {
-            fork_join,
-            cached: cached.queue(Queue::synchronous()).build().unwrap(),
-            bounded: bounded.build().unwrap(),
-        }
-    }
-
-    fn get(&self, target: Target) -> &dyn Executor {
-        match target {
-            Target::ForkJoin(pool) => self.fork_join[pool.0].executor(),
-            Target::Cached => &self.cached,
-            Target::Bounded => &self.bounded,
-        }
-    }
-
-    fn targets(&self) -> impl Iterator<Item = Target> {
-        let fork_join = (0..self.fork_join.len()).map(|index| Target::ForkJoin(Pool(index)));
-        fork_join.chain([Target::Cached, Target::Bounded])
-    }
-
-    fn stats(&self) -> String {
-        let line = |target| format!("{target:?}: {:?}", self.get(target).stats());
-        Vec::from_iter(self.targets().map(line)).join("\n")
-    }
-
-    fn terminate(&self) -> Result<(), String> {
-        self.targets().for_each(|pool| self.get(pool).shutdown());
-        let stays = |pool: &Target| !self.get(*pool).await_termination(PATIENCE);
-        match self.targets().find(stays) {
-            Some(pool) => Err(format!("{pool:?} does not terminate")),
-            None => Ok(()),
-        }
-    }
-}
+use crate::shared::Shared;
 
 /// Runs nodes of one lineage.
 #[derive(Clone)]
-struct Runner {
+pub struct Runner {
+    dialect: Dialect,
     pools: Arc<Pools>,
     ledger: Arc<Ledger>,
+    shared: Arc<Shared>,
     lineage: Lineage,
     causes: Causes,
 }
@@ -170,8 +54,19 @@ impl Drop for Dropped<'_> {
 }
 
 impl Runner {
-    fn pool(&self, pool: Pool) -> &ForkJoin {
-        &self.pools.fork_join[pool.0]
+    pub fn new(program: &Program, pools: &Arc<Pools>, ledger: &Arc<Ledger>) -> Self {
+        Self {
+            dialect: program.dialect,
+            pools: Arc::clone(pools),
+            ledger: Arc::clone(ledger),
+            shared: Arc::new(Shared::new(program)),
+            lineage: Lineage::default(),
+            causes: Causes::default(),
+        }
+    }
+
+    fn pool(&self, pool: Pool) -> &AnyPool {
+        self.pools.get(pool)
     }
 
     fn with(&self, lineage: Lineage) -> Self {
@@ -194,18 +89,26 @@ impl Runner {
     }
 
     /// A task that runs `node` outside every region.
-    fn detached(&self, node: &Arc<Node>) -> impl FnOnce() + Send + use<> {
+    pub fn detached(&self, node: &Arc<Node>) -> impl FnOnce() + Send + use<> {
         let (runner, node) = (self.outside(), Arc::clone(node));
         move || runner.run(&node)
     }
 
     fn run(&self, node: &Node) {
+        self.run_as(Role::Job, node);
+    }
+
+    fn run_as(&self, role: Role, node: &Node) {
         let body = || {
+            // forkpool's own calls may start spares, whose indices are out of range.
+            let pool = node.pool.filter(|_| self.dialect.runs_on_rayon());
+            let index = |pool| self.pool(pool).current_thread_index();
+            let _index = pool.map(|pool| self.shared.use_index(pool, index(pool)));
             self.causes.check();
             self.perform(node);
             self.causes.check();
         };
-        self.ledger.record(node, &self.lineage, body);
+        self.ledger.record(node, role, &self.lineage, body);
     }
 
     fn perform(&self, node: &Node) {
@@ -213,6 +116,7 @@ impl Runner {
             Op::Nothing => {}
             Op::Nap(time) => thread::sleep(*time),
             Op::Panic => resume_unwind(Box::new(Planned)),
+            Op::Yield if self.pools.runtime == Runtime::RayonCore => _ = rayon_core::yield_now(),
             Op::Yield => _ = forkpool::yield_now(),
             Op::Cancel => self.causes.cancel_innermost_token(),
             Op::Token(token, inner) => self.token(*token, inner),
@@ -221,7 +125,10 @@ impl Runner {
                 let outcomes = Vec::from_iter(steps.iter().map(step));
                 outcomes.into_iter().for_each(resume);
             }
-            Op::Frame(size, inner) => with_frame(*size, || self.run(inner)),
+            Op::Locked(lock, inner) => {
+                let _held = self.shared.lock(*lock);
+                self.run(inner);
+            }
             Op::Isolate(inner) => {
                 forkpool::isolate(|| self.with(self.lineage.inside(node.id)).run(inner));
             }
@@ -233,27 +140,37 @@ impl Runner {
                 let tasks = self.under(self.causes.in_scope(&request));
                 self.scope(scope, &tasks, &request);
             }
-            Op::Loop(Some(pool), items) => self.pool(*pool).install(|| self.parallel_loop(items)),
-            Op::Loop(None, items) => self.parallel_loop(items),
-            Op::Spawn(pool, Order::Lifo, task) => self.pool(*pool).spawn(self.detached(task)),
-            Op::Spawn(pool, Order::Fifo, task) => self.pool(*pool).spawn_fifo(self.detached(task)),
+            Op::Loop(items) => self.parallel_loop(items),
+            Op::Spawn(pool, order, task) => self.pool(*pool).spawn(*order, self.detached(task)),
             Op::SpawnAndBlock(pool, task) => {
                 let (task, (alive, ended)) = (self.detached(task), mpsc::channel::<()>());
-                self.pool(*pool).spawn(move || {
+                self.pool(*pool).spawn(Order::Lifo, move || {
                     let _alive = alive;
                     task();
                 });
                 _ = forkpool::blocking(|| ended.recv());
             }
             Op::Broadcast(pool, shares) => {
-                self.pool(*pool).broadcast(|at| self.share(shares, &at));
+                self.pool(*pool)
+                    .broadcast(|index| self.share(shares, index));
             }
             Op::SpawnBroadcast(pool, shares) => {
                 let (runner, shares) = (self.outside(), shares.clone());
-                let share = move |at: BroadcastContext<'_>| runner.share(&shares, &at);
+                let share = move |index| runner.share(&shares, index);
                 self.pool(*pool).spawn_broadcast(share);
             }
             Op::Submit(target, collect, tasks) => self.submit(node.id, *target, *collect, tasks),
+            Op::Start(target, task) => {
+                let (runner, node) = (self.outside(), Arc::clone(task));
+                let run = move || runner.run_as(Role::Task, &node);
+                let handle = self.pools.executor(*target).submit(run).unwrap();
+                self.shared.keep_handle(task.id, handle);
+            }
+            Op::JoinTask(task) => {
+                let outcome = self.shared.take_handle(*task).join();
+                assert!(matches!(outcome, Ok(()) | Err(TaskError::Panicked(_))));
+                assert!(self.ledger.has_ended(*task), "the task has not ended");
+            }
         }
     }
 
@@ -265,8 +182,8 @@ impl Runner {
         outcomes.into_iter().for_each(resume);
     }
 
-    fn share(&self, shares: &[Arc<Node>], at: &BroadcastContext<'_>) {
-        self.run(&shares[at.index()]);
+    fn share(&self, shares: &[Arc<Node>], index: usize) {
+        self.run_as(Role::Broadcast, &shares[index]);
     }
 
     fn token(&self, plan: Token, inner: &Node) {
@@ -288,43 +205,61 @@ impl Runner {
             request,
         };
         macro_rules! body {
-            ($face:ident, $spawn:ident) => {
-                |scope: &forkpool::$face<'a>| {
+            ($face:ty, $spawn:ident, $cancel:expr) => {
+                |scope: &$face| {
                     for task in plan.tasks.chunks(1).map(dropped) {
                         scope.$spawn(move |_| tasks.run(&task.nodes()[0]));
                     }
+                    (0..plan.padding).for_each(|_| scope.$spawn(|_| ()));
                     if !plan.broadcast.is_empty() {
                         let shares = dropped(&plan.broadcast);
-                        scope.spawn_broadcast(move |_, at| tasks.share(shares.nodes(), &at));
+                        scope.spawn_broadcast(move |_, at| tasks.share(shares.nodes(), at.index()));
                     }
                     if plan.cancels {
-                        request.make(|| scope.cancel());
+                        request.make(|| $cancel(scope));
                         scope.$spawn(|_| panic!("a task that came after the cancellation ran"));
                     }
                     self.run(&plan.body);
                 }
             };
         }
-        let (lifo, fifo) = (body!(Scope, spawn), body!(ScopeFifo, spawn_fifo));
-        match (self.pool(plan.pool), plan.order, plan.place) {
-            (ForkJoin::Pool(pool), Order::Lifo, Place::InPool) => pool.scope(lifo),
-            (ForkJoin::Pool(pool), Order::Lifo, Place::InPlace) => pool.in_place_scope(lifo),
-            (ForkJoin::Pool(pool), Order::Fifo, Place::InPool) => pool.scope_fifo(fifo),
-            (ForkJoin::Pool(pool), Order::Fifo, Place::InPlace) => pool.in_place_scope_fifo(fifo),
-            (ForkJoin::Group(group), Order::Lifo, _) => group.scope(lifo),
-            (ForkJoin::Group(group), Order::Fifo, _) => {
-                group.install(|| forkpool::scope_fifo(fifo))
-            }
+        macro_rules! on_pool {
+            ($pool:ident, $lifo:expr, $fifo:expr) => {
+                match (plan.order, plan.place) {
+                    (Order::Lifo, Place::InPool) => $pool.scope($lifo),
+                    (Order::Lifo, Place::InPlace) => $pool.in_place_scope($lifo),
+                    (Order::Fifo, Place::InPool) => $pool.scope_fifo($fifo),
+                    (Order::Fifo, Place::InPlace) => $pool.in_place_scope_fifo($fifo),
+                }
+            };
+        }
+        let lifo = body!(forkpool::Scope<'a>, spawn, forkpool::Scope::cancel);
+        let fifo = body!(
+            forkpool::ScopeFifo<'a>,
+            spawn_fifo,
+            forkpool::ScopeFifo::cancel
+        );
+        match self.pool(plan.pool) {
+            AnyPool::Forkpool(ForkJoin::Pool(pool)) => on_pool!(pool, lifo, fifo),
+            AnyPool::Forkpool(ForkJoin::Group(group)) => match plan.order {
+                Order::Lifo => group.scope(lifo),
+                Order::Fifo => group.install(|| forkpool::scope_fifo(fifo)),
+            },
+            AnyPool::RayonCore(pool) => on_pool!(
+                pool,
+                body!(rayon_core::Scope<'a>, spawn, cannot_cancel),
+                body!(rayon_core::ScopeFifo<'a>, spawn_fifo, cannot_cancel)
+            ),
         }
     }
 
     fn submit(&self, submitter: NodeId, target: Target, collect: Collect, nodes: &[Arc<Node>]) {
-        let executor = self.pools.get(target);
+        let executor = self.pools.executor(target);
         let tasks = nodes.iter().cloned().map(|node| {
             let runner = self.under(Causes::default());
             move || {
                 let lineage = runner.lineage.for_task_of(submitter);
-                runner.with(lineage).run(&node);
+                runner.with(lineage).run_as(Role::Task, &node);
             }
         });
         let outcomes: Vec<_> = match collect {
@@ -348,10 +283,6 @@ impl Runner {
     }
 }
 
-fn with_frame(size: FrameSize, f: impl FnOnce()) {
-    match size {
-        FrameSize::Small => under_frame::<{ FrameSize::Small.bytes() }, _>(f),
-        FrameSize::Medium => under_frame::<{ FrameSize::Medium.bytes() }, _>(f),
-        FrameSize::Large => under_frame::<{ FrameSize::Large.bytes() }, _>(f),
-    }
+fn cannot_cancel<S>(_: &S) {
+    panic!("rayon-core has no such call");
 }
