@@ -5,21 +5,23 @@
 //! ```
 //!
 //! Indexing never stops, and would keep every core busy by itself. Some queries would never end: a deadline
-//! stops them, or a client that gives up, or a token that keeps the hits so far. At the end the exported
-//! metrics are checked against what the clients saw.
+//! stops them, or a client that gives up, or a token that keeps the hits so far. Then a disk hangs, and every
+//! worker with it. The service still answers at its deadline, sheds load, and prints a dump that says why. At the
+//! end the exported metrics are checked against what the clients saw.
 
 mod common;
 
 use std::error::Error;
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, RwLock, mpsc};
 use std::time::{Duration, Instant};
 
 use forkpool::{
-    CancelToken, Executor, Group, Priority, Stats, Task, TaskError, ThreadPool, is_cancelled,
-    parallel,
+    CancelToken, Executor, Group, Priority, RejectReason, Rejected, Stats, Task, TaskError,
+    TaskHandle, ThreadPool, is_cancelled, parallel,
 };
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time;
 
@@ -31,6 +33,9 @@ const DOCUMENTS: u64 = 20_000;
 const TERMS: u64 = 50;
 const CLIENTS: u64 = 4;
 const QUERIES_PER_CLIENT: u64 = 25;
+const MAX_QUEUED: u64 = 64;
+/// By how many queries a burst exceeds the queue.
+const EXCESS: u64 = 10;
 const SHORT_PATIENCE: Duration = Duration::from_millis(20);
 const LONG_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -43,9 +48,11 @@ fn main() -> Result {
 
 async fn run() -> Result {
     let pool = ThreadPool::builder().measure_time(true).build()?;
+    let queries = pool.group().name("queries").priority(Priority::High);
+    let indexing = pool.group().name("indexing").priority(Priority::Low);
     let service = Arc::new(Service {
-        queries: (pool.group().priority(Priority::High).max_queued(1_000)).build()?,
-        indexing: pool.group().priority(Priority::Low).build()?,
+        queries: queries.max_queued(MAX_QUEUED as usize).build()?,
+        indexing: indexing.build()?,
         index: RwLock::new(Arc::new(Index::build())),
         rebuilds: AtomicU64::new(0),
     });
@@ -62,24 +69,26 @@ async fn run() -> Result {
         "every query is answered, the slowest in {slowest:.1?}"
     ));
 
-    let late = service.query(SHORT_PATIENCE, |index| index.search_for_ever(0));
+    let late = service.query("endless", SHORT_PATIENCE, |index| index.search_for_ever(0))?;
     let late = late.await.expect_err("it never ends");
-    assert!(matches!(late.downcast_ref(), Some(TaskError::TimedOut)));
+    assert!(matches!(late, TaskError::TimedOut));
     say(format!("a deadline: {late}"));
 
-    let unwanted = service.query(LONG_PATIENCE, |index| index.search_for_ever(0));
+    let unwanted = service.query("unwanted", LONG_PATIENCE, |index| index.search_for_ever(0))?;
     assert!(time::timeout(SHORT_PATIENCE, unwanted).await.is_err());
     say("a client gives up, which stops its query");
 
-    let partial = service.query(LONG_PATIENCE, |index| {
+    let partial = service.query("partial", LONG_PATIENCE, |index| {
         let token = CancelToken::new().with_timeout(SHORT_PATIENCE);
         token.run(|| index.search_for_ever(0))
     });
-    let partial = partial.await?;
+    let partial = partial?.await?;
     assert!(partial >= DOCUMENTS / TERMS);
     say(format!(
         "a token's time-out keeps the {partial} hits so far"
     ));
+
+    outlast_a_hung_disk(&pool, &service).await?;
 
     while service.rebuilds.load(Relaxed) == 0 {
         time::sleep(Duration::from_millis(1)).await;
@@ -91,16 +100,62 @@ async fn run() -> Result {
 
     let metrics = service.metrics();
     print!("{metrics}");
-    let submitted = CLIENTS * QUERIES_PER_CLIENT + 3;
+    let submitted =
+        CLIENTS * QUERIES_PER_CLIENT + 4 + pool.current_num_threads() as u64 + MAX_QUEUED;
     for expected in [
         &format!(r#"forkpool_submitted_total{{group="queries"}} {submitted}"#),
-        r#"forkpool_timed_out_total{group="queries"} 1"#,
+        r#"forkpool_timed_out_total{group="queries"} 2"#,
         r#"forkpool_cancelled_total{group="queries"} 1"#,
-        r#"forkpool_rejected_total{group="queries"} 0"#,
+        &format!(r#"forkpool_rejected_total{{group="queries"}} {EXCESS}"#),
         r#"forkpool_submitted_total{group="indexing"} 1"#,
     ] {
         assert!(metrics.lines().any(|line| line == expected), "{expected}");
     }
+    Ok(())
+}
+
+async fn outlast_a_hung_disk(pool: &ThreadPool, service: &Service) -> Result {
+    // Each read of the disk lasts until its sender is dropped.
+    let (mut disk, mut answers) = (Vec::new(), Vec::new());
+    for _ in 0..pool.current_num_threads() {
+        let ((start, started), (sender, read)) = (oneshot::channel(), mpsc::channel::<()>());
+        answers.push(
+            service.query("reads the disk", LONG_PATIENCE, move |index| {
+                _ = (start.send(()), read.recv());
+                index.search(0)
+            })?,
+        );
+        started.await?;
+        disk.push(sender);
+    }
+    let late = service.query("late", SHORT_PATIENCE, |index| index.search(0))?;
+    assert!(matches!(late.await, Err(TaskError::TimedOut)));
+    say("every worker is stuck, and a query is still answered at its deadline");
+
+    let mut shed = 0;
+    for _ in 0..MAX_QUEUED + EXCESS {
+        match service.query("burst", LONG_PATIENCE, |index| index.search(0)) {
+            Ok(answer) => answers.push(answer),
+            Err(rejected) if rejected.reason() == RejectReason::Full => shed += 1,
+            Err(rejected) => return Err(rejected.into()),
+        }
+    }
+    assert_eq!(shed, EXCESS);
+    say(format!(
+        "a burst fills the queue, and {shed} queries are shed"
+    ));
+
+    let dump = pool.dump();
+    println!("{dump}");
+    let stuck = (dump.groups.iter().flat_map(|group| &group.workers))
+        .filter(|worker| worker.tag.as_deref() == Some("reads the disk"));
+    assert_eq!(stuck.count(), disk.len());
+
+    drop(disk);
+    for answer in answers {
+        assert_eq!(answer.await?, DOCUMENTS / TERMS);
+    }
+    say("the disk is back, and the queue is served");
     Ok(())
 }
 
@@ -109,7 +164,9 @@ async fn ask_questions(service: Arc<Service>, client: u64) -> Result<Duration> {
     let mut slowest = Duration::ZERO;
     for question in 0..QUERIES_PER_CLIENT {
         let (term, start) = ((client + question) % TERMS, Instant::now());
-        let hits = service.query(LONG_PATIENCE, move |index| index.search(term));
+        let hits = service.query(format!("term {term}"), LONG_PATIENCE, move |index| {
+            index.search(term)
+        })?;
         assert_eq!(hits.await?, DOCUMENTS / TERMS);
         slowest = slowest.max(start.elapsed());
         time::sleep(Duration::from_millis(5)).await;
@@ -126,16 +183,18 @@ struct Service {
 }
 
 impl Service {
-    /// Fails at once if too many queries wait. Dropping the future stops the search.
-    async fn query(
+    /// Fails at once if too many queries wait. Dropping the handle stops the search.
+    fn query(
         &self,
+        label: impl Into<String>,
         patience: Duration,
         search: impl FnOnce(&Index) -> u64 + Send + 'static,
-    ) -> Result<u64> {
+    ) -> Result<TaskHandle<u64>, Rejected> {
         let index = Arc::clone(&self.index.read().unwrap());
         let (task, handle) = Task::with_handle(move || search(&index));
-        (self.queries).execute_task(task.deadline(Instant::now() + patience))?;
-        Ok(handle.cancel_on_drop().await?)
+        let deadline = Instant::now() + patience;
+        (self.queries).execute_task(task.tagged(label.into()).deadline(deadline))?;
+        Ok(handle.cancel_on_drop())
     }
 
     fn index_until(self: &Arc<Self>, stop: CancelToken) {

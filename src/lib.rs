@@ -53,6 +53,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`service`] says how to run a service on one pool, and how to see inside it.
+//!
 //! # Environment and features
 //!
 //! | Name | Effect |
@@ -60,7 +62,7 @@
 //! | `FORKPOOL_NUM_THREADS`, then `RAYON_NUM_THREADS`, then `RAYON_RS_NUM_CPUS` | The [default size](ThreadPoolBuilder::num_threads) of a fork-join pool |
 //! | `FORKPOOL_CALLER_JOINS` | `1` or `0`: the default of [`caller_joins`](ThreadPoolBuilder::caller_joins) |
 //! | `FORKPOOL_PUBLISHING` | `on-demand` or `eager`: the default [`Publishing`] mode |
-//! | The `tracing` feature | Debug events with the target `forkpool` as threads and pools start and end. Work runs in the span and dispatcher of the code that forked or submitted it. |
+//! | The `tracing` feature | Debug events with the target `forkpool` as threads and pools start and end, with a group's name as `group`. Work runs in the span and dispatcher of the code that forked or submitted it. |
 //!
 //! # Platforms
 //!
@@ -103,6 +105,8 @@ pub mod probe;
 mod process;
 mod runtime;
 mod schedule;
+#[doc = include_str!("service.md")]
+pub mod service {}
 mod settings_error;
 mod spin;
 mod stats;
@@ -121,9 +125,9 @@ pub use executor::{
 pub use forkjoin::{
     BroadcastContext, Group, GroupBuilder, Scope, ScopeFifo, ThreadPool, ThreadPoolBuildError,
     ThreadPoolBuilder, Yield, blocking, broadcast, current_num_threads,
-    current_thread_has_pending_tasks, current_thread_index, in_place_scope, in_place_scope_fifo,
-    isolate, join, join_context, max_num_threads, scope, scope_fifo, spawn, spawn_broadcast,
-    spawn_fifo, stats, yield_local, yield_now,
+    current_thread_has_pending_tasks, current_thread_index, dump, in_place_scope,
+    in_place_scope_fifo, isolate, join, join_context, max_num_threads, scope, scope_fifo, spawn,
+    spawn_broadcast, spawn_fifo, stats, yield_local, yield_now,
 };
 pub use job::frame::FnContext;
 pub use lifecycle::ThreadBuilder;
@@ -132,10 +136,10 @@ pub use schedule::{
     AfterShutdown, MissedRuns, Periodic, ScheduledExecutor, ScheduledExecutorBuilder,
 };
 pub use settings_error::SettingsError;
-pub use stats::{RunState, Stats};
+pub use stats::{RunState, Stats, WorkerDump, WorkerStatus};
 pub use task::{
-    CancelToken, Cancellation, Canceller, Completions, Executor, InvokeError, Panic, RejectReason,
-    Rejected, Task, TaskError, TaskHandle,
+    CancelToken, Cancellation, Canceller, Completions, Dump, Executor, InvokeError, Panic,
+    RejectReason, Rejected, Task, TaskError, TaskHandle,
 };
 pub use task_info::TaskInfo;
 

@@ -74,6 +74,10 @@ impl Parker {
         *state = State::Running;
     }
 
+    pub(crate) fn is_parked(&self) -> bool {
+        *self.0.state.lock() == State::Parked
+    }
+
     /// Ends the thread's current or next park.
     pub(crate) fn unpark(&self) {
         // A forked child may have inherited the lock held, and has no such thread.

@@ -64,6 +64,8 @@ pub enum SettingsError {
     ForeignThreads,
     /// The pool is shut down, and takes no new group.
     ShutDown,
+    /// A group's name has a NUL byte, which a thread's name cannot have.
+    NulInName,
 }
 
 impl fmt::Display for SettingsError {
@@ -105,6 +107,7 @@ impl fmt::Display for SettingsError {
                 "parallelism can be changed only on a pool that was built with keep_alive",
             ),
             Self::Inherited => f.write_str(crate::process::INHERITED),
+            Self::NulInName => f.write_str("a group's name must have no NUL byte, since its threads bear it"),
             Self::ZeroMaxQueued => f.write_str("max_queued must be at least 1"),
             Self::ForeignThreads => f.write_str(
                 "a group cannot go with spawn_handler or build_scoped: it has to start its own threads",

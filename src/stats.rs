@@ -50,8 +50,8 @@ pub struct Stats {
     /// Failed attempts to get a spare, as when the cap is reached. An isolated waiter tries again, so one
     /// wait can count many times.
     pub spares_refused: u64,
-    /// The time that the pool's threads have been `active`, waits inside tasks included. A task or stolen job
-    /// adds its time when it ends. What a caller from outside does in its own loop or call is left out.
+    /// The time that the pool's threads have been `active`, waits inside tasks included, up to the moment of the
+    /// snapshot. It never falls. What a caller from outside does in its own loop or call is left out.
     /// Zero unless the pool was built with
     /// [`measure_time`](crate::ThreadPoolBuilder::measure_time).
     pub busy_time: Duration,
@@ -98,4 +98,33 @@ pub enum RunState {
     /// [`ThreadPoolBuilder::spawn_handler`](crate::ThreadPoolBuilder::spawn_handler) or `build_scoped`, it
     /// means only that every [`ThreadBuilder::run`](crate::ThreadBuilder::run) has returned.
     Terminated,
+}
+
+/// One worker in a [`Dump`](crate::Dump).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerDump {
+    /// The number in its thread's default name. A spare's is at least the size of its pool or group.
+    pub index: usize,
+    /// What it is doing.
+    pub status: WorkerStatus,
+    /// The [tag](crate::Task::tagged) of the task that it is in, if that is a `&str` or a `String`.
+    pub tag: Option<String>,
+    /// How long it has been in that task, or else in its job. `None` without
+    /// [`measure_time`](crate::ThreadPoolBuilder::measure_time).
+    pub elapsed: Option<Duration>,
+}
+
+/// What a worker is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WorkerStatus {
+    /// It has no work.
+    Idle,
+    /// It is in your code. That includes a lock, a channel or I/O outside [`blocking`](crate::blocking).
+    Running,
+    /// It sleeps inside a task, in one of this crate's waits: for a fork, a task, room or another pool.
+    Waiting,
+    /// It is in `blocking`. On a fork-join pool, also in any other wait that gets a spare.
+    Blocked,
 }

@@ -32,6 +32,13 @@ impl TaskInfo {
         self.any_tag()?.downcast_ref()
     }
 
+    /// The tag, if it is a `&str` or a `String`.
+    #[inline]
+    pub(crate) fn text(&self) -> Option<&str> {
+        let literal = self.tag::<&str>().copied();
+        literal.or_else(|| self.tag::<String>().map(String::as_str))
+    }
+
     fn any_tag(&self) -> Option<&Tag> {
         self.0.as_ref()?.tag.as_ref()
     }

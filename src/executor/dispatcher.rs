@@ -19,7 +19,7 @@ use crate::stats::{RunState, Stats};
 use crate::sync::atomic::AtomicI64;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic64::AtomicU64 as Counter;
-use crate::task::{self, Fate, Home, Host, Ran, Task, Ticket};
+use crate::task::{self, Dump, Fate, Home, Host, Ran, Task, Ticket};
 
 /// When a backlog next has a task to give.
 #[derive(Clone, Copy)]
@@ -62,6 +62,9 @@ pub(crate) trait Backlog: Sized + Send + 'static {
     fn wakers(_shared: &mut Shared<Ledger<Self>>) -> Vec<Waker> {
         Vec::new()
     }
+
+    /// Adds what it knows of its bound.
+    fn describe(&self, _dump: &mut Dump) {}
 
     /// A periodic task has run. Dropping it ends its series.
     fn repeat(_pool: &Dispatcher<Self>, _task: Task, _due: Instant) {}
@@ -212,6 +215,14 @@ impl<B: Backlog> Dispatcher<B> {
         }
     }
 
+    pub(crate) fn dump(&self) -> Dump {
+        Dump::of(&self.lifecycle, |dump| {
+            let backlog = &self.lifecycle.lock().guarded.backlog;
+            dump.queued = backlog.len();
+            backlog.describe(dump);
+        })
+    }
+
     /// Begins an orderly shutdown. `unwanted` picks the tasks that do not outlive it.
     pub(crate) fn shutdown(&self, unwanted: impl FnOnce(&mut B) -> Vec<Task>) {
         let Some(mut locked) = self.lock_if_ours() else {
@@ -297,14 +308,7 @@ impl<B: Backlog> Source for Dispatcher<B> {
 
     #[inline(always)]
     fn run(&self, local: &WorkerLocal, task: Task) {
-        let monitor = self.lifecycle.monitor();
-        let start = monitor.measures_time().then(Instant::now);
-        let ran = task.run_on(&self.host());
-        if let Some(start) = start {
-            self.lifecycle.abort_if_inherited();
-            monitor.add_busy_time(start);
-        }
-        local.owed.set(match ran {
+        local.owed.set(match task.run_on(&self.host()) {
             Ran::Skipped | Ran::Late => Owed::Skipped,
             Ran::Completed => Owed::Completed,
             Ran::Again(task, due) => {
@@ -370,6 +374,10 @@ macro_rules! dispatcher_methods {
     () => {
         fn stats(&self) -> $crate::stats::Stats {
             self.dispatcher.stats()
+        }
+
+        fn dump(&self) -> $crate::task::Dump {
+            self.dispatcher.dump()
         }
 
         fn run_state(&self) -> $crate::stats::RunState {

@@ -14,7 +14,7 @@ use super::task_queue::{TaskQueue, is_tombstone};
 use crate::clock::Moment;
 use crate::lifecycle::{Growth, Shared};
 use crate::stats::RunState;
-use crate::task::{Expired, Fate, Line, RejectReason, Task, TaskInfo, Ticket};
+use crate::task::{Dump, Expired, Fate, Line, RejectReason, Task, TaskInfo, Ticket};
 
 pub(super) type State = Shared<Ledger<Intake>>;
 
@@ -216,6 +216,15 @@ impl Backlog for Intake {
         } else {
             self.promised.pop_front()
         }
+    }
+
+    fn describe(&self, dump: &mut Dump) {
+        dump.waiting_for_room = self.line.len();
+        dump.max_queued = match self.room {
+            Room::HandOff => Some(0),
+            Room::For(usize::MAX) => None,
+            Room::For(capacity) => Some(capacity),
+        };
     }
 
     fn has_promised_work(&self) -> bool {

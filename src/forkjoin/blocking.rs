@@ -1,5 +1,6 @@
 //! `blocking`: a spare worker makes up for one that is about to block.
 
+use crate::monitor::Activity;
 use crate::runtime::Worker;
 
 /// Runs `f`, which may block, while a spare worker keeps the pool's parallelism up.
@@ -29,6 +30,6 @@ where
 {
     Worker::with_current(|worker| match worker {
         Some(worker) => worker.blocking(f),
-        None => f(),
+        None => Activity::while_blocked(f),
     })
 }

@@ -188,7 +188,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// Names each worker's thread by its index. Each name is asked for just before its thread starts, except
     /// that an [elastic](Self::keep_alive) pool asks for all when it is built.
     ///
-    /// Without it, workers have no name. [Spares](Self::max_spare_threads) do not use it: they are always
+    /// Without it, workers are named `fp-worker-{index}`. [Spares](Self::max_spare_threads) do not use it: they are always
     /// named `fp-spare-{index}`.
     pub fn thread_name<F>(mut self, name: F) -> Self
     where

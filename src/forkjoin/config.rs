@@ -131,7 +131,7 @@ impl BuilderConfig {
         }
     }
 
-    /// A pool that has no threads yet. They will have no names.
+    /// A pool that has no threads yet. They will have the default names.
     pub(super) fn into_registry(
         self,
         owns_threads: bool,
@@ -170,7 +170,10 @@ impl BuilderConfig {
         };
         config.thread_name = Arc::new(move |index| {
             if index < slots {
-                names.get(index)?.get().cloned()
+                (names.get(index)).map_or_else(
+                    || Some(format!("fp-worker-{index}")),
+                    |name| name.get().cloned(),
+                )
             } else {
                 Some(spare_name(index))
             }

@@ -11,11 +11,12 @@ use super::settings;
 use super::spawner::SpawnHandler;
 use crate::lifecycle::MAX_THREADS;
 use crate::runtime::{Publishing, Registry, Worker};
-use crate::stats::Stats;
+use crate::stats::{RunState, Stats};
 use crate::sync::atomic::AtomicPtr;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::per_process;
 use crate::sys::threads;
+use crate::task::Dump;
 use crate::unwind;
 
 per_process! {
@@ -171,6 +172,21 @@ pub fn stats() -> Stats {
         registry
             .map(|registry| registry.groups.stats())
             .unwrap_or_default()
+    })
+}
+
+/// The [dump](crate::Executor::dump) of the current fork-join pool or group, or of the global pool if called outside
+/// one. Like [`stats`], it does not build the global pool.
+///
+/// ```
+/// forkpool::ThreadPool::builder().num_threads(3).build_global()?;
+/// assert_eq!(forkpool::dump().workers.len(), 3);
+/// # Ok::<(), forkpool::ThreadPoolBuildError>(())
+/// ```
+pub fn dump() -> Dump {
+    Worker::with_current(|worker| {
+        let registry = worker.map(|worker| &*worker.registry).or(existing().ok());
+        registry.map_or_else(|| Dump::empty(RunState::Running, 0), Registry::dump)
     })
 }
 

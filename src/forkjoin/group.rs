@@ -8,7 +8,7 @@ use super::pool::ThreadPool;
 use super::scope::Scope;
 use crate::runtime::Priority;
 use crate::stats::{RunState, Stats};
-use crate::task::{Executor, Rejected, Task};
+use crate::task::{Dump, Executor, Rejected, Task};
 
 /// A class of work on a [`ThreadPool`], with a [`Priority`], from [`ThreadPool::group`].
 ///
@@ -148,6 +148,10 @@ impl Executor for Group {
 
     fn stats(&self) -> Stats {
         self.workers.stats()
+    }
+
+    fn dump(&self) -> Dump {
+        self.workers.dump()
     }
 
     fn run_state(&self) -> RunState {

@@ -15,6 +15,7 @@ use crate::task::Places;
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct GroupBuilder<'a> {
     pool: &'a ThreadPool,
+    name: Option<String>,
     priority: Priority,
     max_workers: Option<usize>,
     max_queued: Option<usize>,
@@ -34,6 +35,7 @@ impl ThreadPool {
     pub fn group(&self) -> GroupBuilder<'_> {
         GroupBuilder {
             pool: self,
+            name: None,
             priority: Priority::default(),
             max_workers: None,
             max_queued: None,
@@ -42,6 +44,13 @@ impl ThreadPool {
 }
 
 impl GroupBuilder<'_> {
+    /// Names the group in [dumps](crate::Executor::dump) and trace events. Its threads are named `{name}-{index}` and
+    /// its spares `{name}-spare-{index}`, of which Linux's tools show 15 bytes. By default they get the pool's names.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
     /// Who goes first when the pool has too few workers for all. The default is [`Priority::Normal`].
     pub fn priority(self, priority: Priority) -> Self {
         Self { priority, ..self }
@@ -79,7 +88,8 @@ impl GroupBuilder<'_> {
     /// Makes the group. It starts no thread yet.
     ///
     /// # Errors
-    /// If `max_workers` is not from 1 to 32,767, or `max_queued` is 0. Or if the pool is shut down, was
+    /// If `max_workers` is not from 1 to 32,767, `max_queued` is 0, or the name has a NUL byte.
+    /// Or if the pool is shut down, was
     /// inherited through `fork()`, or has a [`spawn_handler`](crate::ThreadPoolBuilder::spawn_handler).
     pub fn build(self) -> Result<Group, SettingsError> {
         let group = ThreadPool::owning(self.registry()?);
@@ -100,6 +110,9 @@ impl GroupBuilder<'_> {
         if self.max_queued == Some(0) {
             return Err(SettingsError::ZeroMaxQueued);
         }
+        if self.name.as_ref().is_some_and(|name| name.contains('\0')) {
+            return Err(SettingsError::NulInName);
+        }
         if pool.lifecycle.is_inherited() {
             return Err(SettingsError::Inherited);
         }
@@ -109,10 +122,13 @@ impl GroupBuilder<'_> {
 
         let slots = max_workers.min(pool.num_threads);
         let mut config = pool.lifecycle.config().with_same_threads(slots);
-        let regular_name = config.thread_name;
-        config.thread_name = Arc::new(move |index| match index < slots {
-            true => regular_name(index),
-            false => Some(spare_name(index)),
+        let (regular_name, name) = (config.thread_name, self.name.clone());
+        config.name.clone_from(&name);
+        config.thread_name = Arc::new(move |index| match (&name, index < slots) {
+            (Some(name), true) => Some(format!("{name}-{index}")),
+            (Some(name), false) => Some(format!("{name}-spare-{index}")),
+            (None, true) => regular_name(index),
+            (None, false) => Some(spare_name(index)),
         });
         let limits = Limits {
             keep: 0,

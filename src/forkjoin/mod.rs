@@ -26,7 +26,7 @@ pub use blocking::blocking;
 pub use broadcast::{BroadcastContext, broadcast, spawn_broadcast};
 pub use builder::ThreadPoolBuilder;
 pub use error::ThreadPoolBuildError;
-pub use global::{current_num_threads, current_thread_index, max_num_threads, stats};
+pub use global::{current_num_threads, current_thread_index, dump, max_num_threads, stats};
 pub use group::Group;
 pub use group_builder::GroupBuilder;
 pub use isolate::isolate;

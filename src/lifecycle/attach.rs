@@ -1,11 +1,12 @@
 //! A thread's time as a worker, whether the pool started it or has only borrowed it.
 
 use std::cell::Cell;
-use std::{iter, ptr};
+use std::ptr;
 
 use super::park::Next;
 use super::slot_state::{Role, Status};
 use super::{Lifecycle, Look, SlotReservation, Source, Taker, ThreadHook, WorkerState};
+use crate::monitor::Activity;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::per_thread;
 use crate::unwind;
@@ -77,6 +78,7 @@ impl<S: Source> Lifecycle<S> {
         let (source, slot) = (self.source(), reservation.slot);
         let worker = WorkerState::new(slot, mode);
         (worker.searching_as).set(reservation.is_searcher.then_some(Taker::BetweenJobs));
+        let activity = self.monitor().activity(slot);
         let work = |local: &S::Local| {
             let worker = local.as_ref();
             if self.config.on_start.is_some() && worker.is_searching() {
@@ -94,32 +96,32 @@ impl<S: Source> Lifecycle<S> {
             }
             locked.wake_observers();
             drop(locked);
-            first.into_iter().for_each(|job| source.run(local, job));
+            self.run_jobs(&source, local, &activity, first, || None);
             if mode == AttachUntil::MailboxEmpty {
-                iter::from_fn(|| source.find(local, Look::Mail))
-                    .for_each(|job| source.run(local, job));
+                let mail = || source.find(local, Look::Mail);
+                self.run_jobs(&source, local, &activity, mail(), mail);
                 source.pause(local);
                 self.lock()
                     .update(|state| state.assign(slot, Role::Leaving));
             } else {
-                self.work(&source, local);
+                self.work(&source, local, &activity);
             }
             self.run_hook(&self.config.on_exit, slot);
         };
         unwind::abort_on_unwind(|| {
             self.as_own_thread(|| {
-                event!(slot, "worker started");
-                source.attend(worker, work);
-                event!(slot, "worker left");
+                event!(self, slot, "worker started");
+                activity.attend(|| source.attend(worker, work));
+                event!(self, slot, "worker left");
                 self.vacate(slot);
             });
         });
     }
 
     /// The one worker loop. It runs jobs until the worker has left.
-    fn work(&self, source: &S, local: &S::Local) {
+    fn work(&self, source: &S, local: &S::Local, activity: &Activity) {
         loop {
-            let mut next = self.next_job(source, local);
+            let next = self.next_job(source, local);
             if next.is_none() {
                 if self.park_idle(source, local.as_ref()) == Next::Leave {
                     return;
@@ -129,15 +131,30 @@ impl<S: Source> Lifecycle<S> {
                     self.work_if_unstaffed();
                 }
             }
-            while let Some(job) = next {
-                source.run(local, job);
-                next = if self.idle.has_surplus() {
-                    None
-                } else {
-                    source.find(local, Look::Anywhere)
-                };
-            }
+            self.run_jobs(source, local, activity, next, || {
+                (!self.idle.has_surplus()).then(|| source.find(local, Look::Anywhere))?
+            });
         }
+    }
+
+    /// Runs `job`, and then those that `next` finds.
+    #[inline(always)]
+    fn run_jobs(
+        &self,
+        source: &S,
+        local: &S::Local,
+        activity: &Activity,
+        mut job: Option<S::Job>,
+        next: impl Fn() -> Option<S::Job>,
+    ) {
+        let measures_time = self.monitor().measures_time();
+        while let Some(current) = job {
+            activity.set_in_job(true, measures_time);
+            source.run(local, current);
+            self.abort_if_inherited();
+            job = next();
+        }
+        activity.set_in_job(false, measures_time);
     }
 
     #[inline(never)]

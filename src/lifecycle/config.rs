@@ -18,6 +18,8 @@ pub(crate) type ThreadHook = Arc<dyn Fn(usize) + Send + Sync>;
 
 /// What is fixed for a pool's life.
 pub(crate) struct Config {
+    /// A group's.
+    pub(crate) name: Option<String>,
     /// Regular workers have indices below this.
     pub(crate) slots: usize,
     /// The most workers that may make up for blocked ones. Their indices follow the slots.
@@ -42,6 +44,7 @@ impl Config {
     /// Plain unnamed threads with no hooks and no spares, on the real clock.
     pub(crate) fn new(slots: usize, growth: Growth, drain: Drain) -> Self {
         Self {
+            name: None,
             slots,
             spares: 0,
             growth,

@@ -172,7 +172,7 @@ impl<S: Source> Lifecycle<S> {
         };
         let first = handover.first.take();
         drop(handover);
-        event!(slot, error = %cause, "thread could not be started");
+        event!(self, slot, error = %cause, "thread could not be started");
         self.dismiss(reservation);
         Err(StartError { cause, first })
     }
@@ -186,7 +186,7 @@ impl<S: Source> Lifecycle<S> {
         let token = self.reaper.token();
         let shared = Arc::clone(&token);
         let options = thread::Builder::new().name(name.into());
-        let spawned = options.spawn(move || shared.hold_during(chore));
+        let spawned = (self.config.starter).run(|| options.spawn(|| shared.hold_during(chore)));
         spawned.map(|handle| token.set_handle(handle)).is_ok()
     }
 

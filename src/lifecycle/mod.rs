@@ -8,9 +8,9 @@
 
 /// Emits a lifecycle event. A subscriber is user code, so never under a lock.
 macro_rules! event {
-    ($($argument:tt)+) => {
+    ($lifecycle:expr, $($argument:tt)+) => {
         #[cfg(feature = "tracing")]
-        if let Err(payload) = crate::unwind::catch(|| tracing::debug!(target: "forkpool", $($argument)+)) {
+        if let Err(payload) = crate::unwind::catch(|| tracing::debug!(target: "forkpool", group = $lifecycle.config.name.as_deref(), $($argument)+)) {
             crate::unwind::discard(payload);
         }
     };
@@ -51,6 +51,7 @@ pub(crate) use self::load::{Load, Terms};
 pub(crate) use self::lock::{Locked, Shared};
 use self::reaper::Reaper;
 use self::slot_state::Count;
+use self::slot_state::Status;
 pub(crate) use self::slot_state::{ParkKind, Taker};
 pub(crate) use self::starter::Starter;
 pub(crate) use self::state::PoolState;
@@ -61,7 +62,7 @@ use crate::clock::{Clock, Instant};
 use crate::context::Signal;
 use crate::monitor::Monitor;
 use crate::process::Process;
-use crate::stats::Stats;
+use crate::stats::{Stats, WorkerDump};
 use crate::sync::Mutex;
 use crate::unwind::{self, PanicSink};
 
@@ -245,6 +246,16 @@ impl<S: Source> Lifecycle<S> {
         if self.is_inherited() {
             unwind::abort("the child of a fork() inside a task returned to the pool");
         }
+    }
+
+    pub(crate) fn dump_workers(&self, locked: &Locked<'_, S>) -> Vec<WorkerDump> {
+        let dump = |index| {
+            let slot = locked.state().slot(index);
+            let status = slot.shown_as(self.config.on_start.is_some());
+            (slot.status != Status::Vacant)
+                .then(|| self.monitor().activity(index).dump(index, status))
+        };
+        locked.state().used().filter_map(dump).collect()
     }
 
     /// The lifecycle's share of a pool's statistics.

@@ -42,7 +42,7 @@ impl<S: Source> Locked<'_, S> {
 impl<S: Source> Lifecycle<S> {
     pub(crate) fn after_shutdown(&self) {
         let state = self.lock().state().run_state;
-        event!(?state, "pool shut down");
+        event!(self, ?state, "pool shut down");
         if state == RunState::Stopping {
             self.stop.raise();
         }
@@ -64,7 +64,7 @@ impl<S: Source> Lifecycle<S> {
             self.as_own_thread(|| self.config.panics.contain(hook));
         }
         self.config.starter.release();
-        event!("pool terminated");
+        event!(self, "pool terminated");
         let mut locked = self.lock();
         locked.update(|state| state.ending = Ending::Done);
         locked.wake_observers();

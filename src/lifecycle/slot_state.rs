@@ -1,5 +1,7 @@
 //! What one slot's thread is doing, and what that counts as for the pool.
 
+use crate::stats::WorkerStatus;
+
 /// Which workers may take a job. For a searcher, the narrower of the two that describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Taker {
@@ -110,6 +112,19 @@ impl SlotState {
             status == Status::Parked(ParkKind::Calling),
             is_live && !is_parked && !is_blocked,
         ]
+    }
+
+    /// What a dump shows, unless that depends on whether the worker is in a job.
+    pub(super) fn shown_as(self, has_start_hook: bool) -> Option<WorkerStatus> {
+        match self.status {
+            _ if self.counts()[Count::Blocked as usize] => Some(WorkerStatus::Blocked),
+            Status::Parked(ParkKind::Idle) => Some(WorkerStatus::Idle),
+            Status::Parked(_) => Some(WorkerStatus::Waiting),
+            _ if self.role != Role::Worker || self.is_fresh && has_start_hook => {
+                Some(WorkerStatus::Running)
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn is_idle(self) -> bool {

@@ -4,13 +4,13 @@
 //! afterwards takes calls that sandboxes kill on, and a nice value cannot be lowered again. So a pool keeps one
 //! sleeping thread that its builder created. A change to all of the process's threads reaches that thread too.
 
-use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Barrier};
 
 use crate::process::Process;
+use crate::sync::Mutex;
 use crate::sync::thread::{self, JoinHandle};
-use crate::sync::{Condvar, Mutex};
 use crate::sys::threads::INHERIT_SCHEDULING;
 
 /// The usual size, since a user's thread factory runs on this stack.
@@ -21,37 +21,13 @@ const STACK_SIZE: usize = 2 << 20;
 pub(crate) struct Starter(Mutex<Option<Arc<StarterThread>>>);
 
 struct StarterThread {
-    /// `None` tells the thread to end.
-    requests: Arc<Channel<Option<Request>>>,
+    /// Dropping the sender ends the thread.
+    requests: Option<Sender<Request>>,
     handle: Option<JoinHandle<()>>,
     process: Process,
 }
 
 type Request = Box<dyn FnOnce() + Send>;
-
-/// Not std's channel, whose receiver would use up the park token of the user's thread.
-struct Channel<T>(Mutex<VecDeque<T>>, Condvar);
-
-impl<T> Channel<T> {
-    fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::default(), Condvar::default()))
-    }
-
-    fn send(&self, message: T) {
-        self.0.lock().push_back(message);
-        self.1.notify_one();
-    }
-
-    fn receive(&self) -> T {
-        let mut messages = self.0.lock();
-        loop {
-            match messages.pop_front() {
-                Some(message) => return message,
-                None => messages = self.1.wait(messages, None),
-            }
-        }
-    }
-}
 
 impl Starter {
     /// Creates the starter thread from the calling thread. If the system refuses, callers start workers themselves.
@@ -59,13 +35,12 @@ impl Starter {
         if !INHERIT_SCHEDULING || self.0.lock().is_some() {
             return;
         }
-        let requests = Channel::<Option<Request>>::new();
-        let inbox = Arc::clone(&requests);
-        let serve = move || std::iter::from_fn(|| inbox.receive()).for_each(|request| request());
+        let (requests, inbox) = mpsc::channel::<Request>();
+        let serve = || inbox.into_iter().for_each(|request| request());
         let options = thread::Builder::new().name("fp-starter".to_owned());
         if let Ok(handle) = options.stack_size(STACK_SIZE).spawn(serve) {
             *self.0.lock() = Some(Arc::new(StarterThread {
-                requests,
+                requests: Some(requests),
                 handle: Some(handle),
                 process: Process::current(),
             }));
@@ -77,10 +52,13 @@ impl Starter {
         let Some(thread) = self.0.lock().clone() else {
             return spawn();
         };
-        let replies = Channel::new();
-        let outbox = Arc::clone(&replies);
-        (thread.requests).send(Some(Box::new(move || outbox.send(spawn()))));
-        replies.receive()
+        // Not a blocking receive, which would use up the park token of the user's thread.
+        let (done, (reply, replies)) = (Arc::new(Barrier::new(2)), mpsc::channel());
+        let shared = Arc::clone(&done);
+        let request = Box::new(move || _ = (reply.send(spawn()), shared.wait()));
+        _ = (thread.requests.as_ref()).map(|requests| requests.send(request));
+        done.wait();
+        replies.try_recv().expect("the starter thread has replied")
     }
 
     /// A share for a group. The group of a pool that has no starter thread gets its own.
@@ -98,13 +76,13 @@ impl Starter {
 
 impl Drop for StarterThread {
     fn drop(&mut self) {
-        let handle = self.handle.take();
+        let (requests, handle) = (self.requests.take(), self.handle.take());
         if self.process.is_current() {
-            self.requests.send(None);
+            drop(requests);
             drop(handle.map(JoinHandle::join));
         } else {
             // A forked child has no such thread, and may have inherited the channel's lock held.
-            mem::forget(handle);
+            mem::forget((requests, handle));
         }
     }
 }

@@ -49,7 +49,7 @@ pub(crate) struct PoolState {
     growth: Growth,
     pub(super) limits: Limits,
     /// How many workers may run, in a pool that shares its cores with others.
-    pub(super) share: usize,
+    pub(crate) share: usize,
     /// The share has refused a worker to a job. Until there is room, producers need not try again.
     pub(super) is_held_back: bool,
     /// One worker beyond the share may start one job.
@@ -207,6 +207,11 @@ impl PoolState {
     /// The spares that stand in for a worker just now.
     fn spares_engaged(&self) -> usize {
         self.spares() - self.spare.idle.len() - self.spare.count(Count::Visiting)
+    }
+
+    /// Whether one more worker that blocked would get no spare.
+    pub(crate) fn is_at_spare_cap(&self) -> bool {
+        self.spares_due() + self.spare.count(Count::Visiting) >= self.spare.slots.len().max(1)
     }
 
     fn wants_spare(&self) -> bool {

@@ -5,7 +5,6 @@
 use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
@@ -234,7 +233,6 @@ impl Member for Registry {
                 + tasks.len().saturating_sub(self.tombstones()),
             completed: spawned + total(|counters| &counters.completed),
             submitted: spawned + self.submitted.load(Relaxed),
-            busy_time: Duration::from_nanos(total(|counters| &counters.busy_nanos)),
             rejected: self.rejected.load(Relaxed),
             steals: total(|counters| &counters.steals),
             rescues: total(|counters| &counters.rescues),

@@ -226,18 +226,11 @@ impl Worker {
     #[inline]
     pub(super) fn run_between_jobs(&self, job: Job) {
         let (registry, counters) = (&self.registry, &self.slot().counters);
-        let start = registry
-            .lifecycle
-            .monitor()
-            .measures_time()
-            .then(Instant::now);
         counters.started.increment();
         registry.groups.note_job_start();
         self.is_nested
             .set(self.state.mode() != AttachUntil::Retired);
         self.start(job);
-        // The sum takes five centuries to overflow.
-        start.inspect(|start| counters.busy_nanos.add(start.elapsed().as_nanos() as u64));
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use super::ticket::{Ending, Erased, Runner, Tie};
 use super::{Alarm, Body, Cancellation, Expired, Fate, Home, Host, Step, TaskInfo, Ticket, wake};
 use crate::clock::{Deadline, Instant};
 use crate::context::{Cause, Context, Stoppable, Watchers};
-use crate::monitor::Monitor;
+use crate::monitor::{Activity, Monitor};
 use crate::process::Process;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -296,6 +296,7 @@ impl<B: Body> Erased for Cell<B> {
         ) {
             monitor.add_queue_wait(body.due().map_or(queued_at, |due| due.max(queued_at)));
         }
+        let hide = info.text().and_then(|_| Activity::show(info.clone()));
         let mut stopped = None;
         let step = Context::with_current(|joiner| {
             let outer = follows_joiner.then(|| Cause::new(joiner, joiner.deadline(), None));
@@ -318,6 +319,7 @@ impl<B: Body> Erased for Cell<B> {
             unwind::discard(step);
             return Ending::Completed;
         }
+        hide.into_iter().for_each(|hide| hide());
         if let Some(fate) = stopped {
             self.mark_stopped(fate);
         }

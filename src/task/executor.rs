@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{InvokeError, Rejected, Task, TaskError, TaskHandle, invoke};
+use super::{Dump, InvokeError, Rejected, Task, TaskError, TaskHandle, invoke};
 use crate::clock::Deadline;
 use crate::stats::{RunState, Stats};
 
@@ -48,7 +48,7 @@ use receiver::Receiver;
 ///
 /// # Implementing
 ///
-/// Implement only the required methods: `&`, `Box`, `Arc` and `dyn` do not forward an override of the
+/// Implement only the required methods, and `dump`: `&`, `Box`, `Arc` and `dyn` do not forward an override of the
 /// generic ones. Methods that are added later will have defaults. Build a [`Stats`] from its `default`. A
 /// task that you run with [`Task::run`] is cancelled only by its handle, not by your `shutdown_now`.
 ///
@@ -64,6 +64,7 @@ use receiver::Receiver;
 ///         self.0.execute_task(task.prioritized(self.1))
 ///     }
 ///     fn stats(&self) -> Stats { self.0.stats() }
+///     fn dump(&self) -> forkpool::Dump { self.0.dump() }
 ///     fn run_state(&self) -> RunState { self.0.run_state() }
 ///     fn shutdown(&self) { self.0.shutdown() }
 ///     fn shutdown_now(&self) -> Vec<Task> { self.0.shutdown_now() }
@@ -84,6 +85,26 @@ pub trait Executor: Send + Sync {
     ///
     /// [`await_idle`](Self::await_idle) has an example.
     fn stats(&self) -> Stats;
+
+    /// A snapshot of what each worker and group is doing. It waits for no task, so it answers however stuck the
+    /// pool is. The default, for your own implementations, has only the state and the length of the queue.
+    ///
+    /// ```
+    /// use forkpool::{Executor, Task, WorkerStatus, executors};
+    /// use std::sync::Arc;
+    ///
+    /// let pool = Arc::new(executors::single());
+    /// let own = Arc::clone(&pool);
+    /// let (task, dump) = Task::with_handle(move || own.dump());
+    /// pool.execute_task(task.tagged("report"))?;
+    /// let dump = dump.join()?;
+    /// assert_eq!(dump.workers[0].status, WorkerStatus::Running);
+    /// assert!(dump.to_string().ends_with(r#"worker 0: running in "report""#));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    fn dump(&self) -> Dump {
+        Dump::empty(self.run_state(), self.stats().queued)
+    }
 
     /// How far the pool is on its way to termination.
     fn run_state(&self) -> RunState;
@@ -304,6 +325,9 @@ macro_rules! forward_executor {
             }
             fn stats(&self) -> Stats {
                 P::stats(self)
+            }
+            fn dump(&self) -> Dump {
+                P::dump(self)
             }
             fn run_state(&self) -> RunState {
                 P::run_state(self)

@@ -9,6 +9,7 @@ mod body;
 mod cell;
 mod chain;
 mod completions;
+mod dump;
 mod error;
 mod executor;
 mod handle;
@@ -16,6 +17,7 @@ mod host;
 mod invoke;
 mod line;
 mod places;
+mod registry;
 mod room;
 mod ticket;
 mod token;
@@ -30,6 +32,7 @@ pub(crate) use self::body::{Body, Step};
 use self::body::{Delayed, Once};
 use self::cell::Cell;
 pub use self::completions::Completions;
+pub use self::dump::Dump;
 pub use self::error::{InvokeError, Panic, RejectReason, Rejected, TaskError};
 pub use self::executor::Executor;
 pub use self::handle::{Cancellation, Canceller, TaskHandle};
@@ -167,7 +170,7 @@ impl Task {
     }
 
     /// Attaches a value, such as a name or a request id, for hooks, queue snapshots and queue orders to
-    /// [read](TaskInfo::tag). It replaces an earlier tag.
+    /// [read](TaskInfo::tag). It replaces an earlier tag. A `&str` or a `String` also shows in a [`Dump`](crate::Dump).
     pub fn tagged(self, tag: impl Any + Send + Sync) -> Self {
         let (task, ticket) = self.ticketed();
         ticket.set_info(ticket.info().with_tag(Arc::new(tag)));

@@ -4,13 +4,14 @@ use std::any::Any;
 use std::sync::Weak;
 use std::task::Waker;
 
-use super::{Home, Line, RejectReason, Rejected, Task, Ticket, wake};
+use super::{Dump, Home, Line, RejectReason, Rejected, Task, Ticket, wake};
 use crate::runtime::QueueBound;
 use crate::sync::{Mutex, MutexGuard};
 
 pub(crate) struct Places(Mutex<State>);
 
 struct State {
+    capacity: usize,
     /// A task with a cell is [listed](Ticket::is_listed) for as long as it has a place.
     free: usize,
     line: Line,
@@ -28,7 +29,11 @@ impl State {
 impl Places {
     pub(crate) fn new(capacity: usize) -> Self {
         let (free, line) = (capacity, Line::default());
-        Self(Mutex::new(State { free, line }))
+        Self(Mutex::new(State {
+            capacity,
+            free,
+            line,
+        }))
     }
 
     /// If there is room, calls `count` and attaches the task. Calls `queue` too, unless the task has been cancelled.
@@ -79,6 +84,11 @@ impl Places {
         let result = change(&mut state.line);
         Self::unlock(state).into_iter().for_each(wake);
         result
+    }
+
+    pub(crate) fn describe(&self, dump: &mut Dump) {
+        let state = self.0.lock();
+        (dump.max_queued, dump.waiting_for_room) = (Some(state.capacity), state.line.len());
     }
 
     /// Returns the submitter to wake.

@@ -48,7 +48,7 @@ fn inherit(kind: Kind) {
             matches!(reused.next(), Some((1, Ok(3)))),
             refusal == Some(RejectReason::Inherited),
             matches!(queued.join(), Err(TaskError::ShutDown)),
-            pool.stats().threads == 0,
+            pool.stats().threads == 0 && pool.dump().workers.is_empty(),
             pool.await_idle(Duration::MAX),
             pool.shutdown_now().is_empty(),
             pool.await_termination(Duration::MAX),

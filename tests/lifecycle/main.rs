@@ -9,6 +9,7 @@ mod async_deadlines;
 mod awaiting;
 mod chains;
 mod deadlines;
+mod dumps;
 #[cfg(all(unix, not(miri)))]
 mod fork;
 #[cfg(feature = "tracing")]

@@ -88,3 +88,18 @@ fn a_timer_runs_in_the_span_that_it_was_scheduled_in() {
         );
     });
 }
+
+#[test]
+fn a_groups_events_have_its_name() {
+    in_child(|| {
+        let (take_output, pool) = (subscribe(), executors::work_stealing_with(1));
+        let group = pool.group().name("queries").build().unwrap();
+        group.install(|| ());
+        terminate(&group);
+        let output = take_output();
+        for event in ["worker started", "worker left", "pool terminated"] {
+            let is_named = |line: &str| line.contains(event) && line.contains("queries");
+            assert!(output.lines().any(is_named), "{event}:\n{output}");
+        }
+    });
+}

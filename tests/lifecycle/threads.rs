@@ -159,14 +159,14 @@ fn j8_idle_means_nothing_queued_and_nothing_running(kind: Kind) {
 }
 
 #[test]
-fn threads_have_default_names_except_where_rayon_gives_none() {
+fn threads_have_default_names() {
     let name = || thread::current().name().map(str::to_owned);
     let plain = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     let pools: [(&dyn Executor, _); 4] = [
         (&executors::single(), Some("fp-exec-0")),
         (&executors::scheduled(1), Some("fp-timer-0")),
         (&executors::work_stealing_with(1), Some("fp-steal-0")),
-        (&plain, None),
+        (&plain, Some("fp-worker-0")),
     ];
     for (pool, expected) in pools {
         assert_eq!(

@@ -85,6 +85,10 @@ impl<M: Member> Groups<M> {
         Some(&self.membership.get()?.arbiter)
     }
 
+    pub(crate) fn priority(&self) -> Priority {
+        (self.membership.get()).map_or(Priority::Normal, |membership| membership.priority)
+    }
+
     #[inline(always)]
     pub(crate) fn is_outranked(&self) -> bool {
         self.is_outranked.load(Relaxed)

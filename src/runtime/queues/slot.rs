@@ -101,7 +101,6 @@ pub(crate) struct Counters {
     /// Closures from `spawn` that have run. They count as both submitted and completed.
     pub(crate) spawned: Counter,
     pub(crate) completed: Counter,
-    pub(crate) busy_nanos: Counter,
     pub(crate) steals: Counter,
     pub(crate) rescues: Counter,
     pub(crate) barriers: Counter,

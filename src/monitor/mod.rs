@@ -1,5 +1,7 @@
 //! What a pool observes of its tasks: the user's hooks, and the figures that every kind of pool keeps alike.
 
+mod activity;
+
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,6 +9,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+pub(crate) use self::activity::Activity;
 use crate::clock::Instant;
 use crate::stats::Stats;
 use crate::sync::Mutex;
@@ -30,6 +33,8 @@ pub(crate) struct Monitor {
     options: MonitorOptions,
     has_hooks: bool,
     totals: CachePadded<Totals>,
+    /// By slot.
+    activities: Mutex<Vec<Arc<Activity>>>,
 }
 
 #[derive(Default)]
@@ -38,7 +43,6 @@ struct Totals {
     timed_out: AtomicU64,
     /// Not a count of nanoseconds, which a long queue would overflow within days.
     queue_wait: Mutex<Duration>,
-    busy_time: Mutex<Duration>,
 }
 
 impl Monitor {
@@ -47,6 +51,7 @@ impl Monitor {
             has_hooks: options.before.is_some() || options.after.is_some(),
             options,
             totals: CachePadded::default(),
+            activities: Mutex::default(),
         }
     }
 
@@ -85,35 +90,31 @@ impl Monitor {
 
     /// A task starts that has been ready since `start`.
     pub(crate) fn add_queue_wait(&self, start: Instant) {
-        add_time_since(start, &self.totals.queue_wait);
+        let time = start.elapsed();
+        let mut total = self.totals.queue_wait.lock();
+        *total = total.saturating_add(time);
     }
 
-    /// A worker has been in a task since `start`.
-    pub(crate) fn add_busy_time(&self, start: Instant) {
-        add_time_since(start, &self.totals.busy_time);
+    pub(crate) fn activity(&self, slot: usize) -> Arc<Activity> {
+        let mut activities = self.activities.lock();
+        let len = activities.len().max(slot + 1);
+        activities.resize_with(len, Activity::new);
+        Arc::clone(&activities[slot])
     }
 
     /// The monitor's share of a pool's statistics.
     pub(crate) fn stats(&self) -> Stats {
-        let totals = &self.totals;
-        let time = |total: &Mutex<Duration>| match self.measures_time() {
-            true => *total.lock(),
-            false => Duration::ZERO,
-        };
-        Stats {
-            cancelled: totals.cancelled.load(Relaxed),
-            timed_out: totals.timed_out.load(Relaxed),
-            queue_wait: time(&totals.queue_wait),
-            busy_time: time(&totals.busy_time),
+        let mut stats = Stats {
+            cancelled: self.totals.cancelled.load(Relaxed),
+            timed_out: self.totals.timed_out.load(Relaxed),
             ..Stats::default()
+        };
+        if self.measures_time() {
+            stats.queue_wait = *self.totals.queue_wait.lock();
+            stats.busy_time = (self.activities.lock().iter().map(|each| each.busy_time())).sum();
         }
+        stats
     }
-}
-
-fn add_time_since(start: Instant, total: &Mutex<Duration>) {
-    let time = start.elapsed();
-    let mut total = total.lock();
-    *total = total.saturating_add(time);
 }
 
 impl Drop for Monitor {
