@@ -2,13 +2,32 @@
 
 use forkpool::parallel;
 
-const WORKERS: usize = 2;
+use crate::step::step;
+
+/// Keeps about half of the values, in no pattern that a processor can learn.
+fn keep_half(x: &u64) -> Option<u64> {
+    (x & 1 << 40 == 0).then_some(*x)
+}
+
+fn up_to_three(x: &u64) -> std::ops::Range<u64> {
+    0..x >> 62
+}
+
+fn checked_step(x: &u64) -> Result<u64, u64> {
+    Some(step(*x)).filter(|_| *x != u64::MAX).ok_or(*x)
+}
+
+type Histogram = [u64; 256];
+
+fn count(bins: &mut Histogram, x: &u64) {
+    bins[(x >> 56) as usize] += 1;
+}
 
 pub trait Library {
     const NAME: &str;
 
     /// Starts its threads.
-    fn start() -> Self;
+    fn start(workers: usize) -> Self;
 
     fn for_each(&mut self, values: &mut [u64], body: impl Fn(&mut u64) + Sync + Send);
 
@@ -20,12 +39,31 @@ pub trait Library {
     fn nested_sum(&mut self, values: &[u64], width: usize) -> u64;
 }
 
+/// The loops that paralight lacks.
+pub trait FullLibrary: Library {
+    fn float_sum(values: &[u64]) -> f64;
+
+    fn filter_map(values: &[u64]) -> Vec<u64>;
+
+    fn flat_map(values: &[u64]) -> Vec<u64>;
+
+    fn try_map(values: &[u64]) -> Result<Vec<u64>, u64>;
+
+    /// As many as the library likes.
+    fn histograms(values: &[u64]) -> Vec<Histogram>;
+
+    /// The sum of `step` for every fourth number below `end`.
+    fn stepped_sum(end: usize) -> u64;
+
+    fn find_first(values: &[u64], wanted: u64) -> Option<u64>;
+}
+
 pub struct Plain;
 
 impl Library for Plain {
     const NAME: &str = "plain";
 
-    fn start() -> Self {
+    fn start(_: usize) -> Self {
         Self
     }
 
@@ -46,13 +84,45 @@ impl Library for Plain {
     }
 }
 
+impl FullLibrary for Plain {
+    fn float_sum(values: &[u64]) -> f64 {
+        values.iter().map(|x| f64::from(*x as i32)).sum()
+    }
+
+    fn filter_map(values: &[u64]) -> Vec<u64> {
+        values.iter().filter_map(keep_half).collect()
+    }
+
+    fn flat_map(values: &[u64]) -> Vec<u64> {
+        values.iter().flat_map(up_to_three).collect()
+    }
+
+    fn try_map(values: &[u64]) -> Result<Vec<u64>, u64> {
+        values.iter().map(checked_step).collect()
+    }
+
+    fn histograms(values: &[u64]) -> Vec<Histogram> {
+        let mut bins = [0; 256];
+        values.iter().for_each(|x| count(&mut bins, x));
+        vec![bins]
+    }
+
+    fn stepped_sum(end: usize) -> u64 {
+        (0..end).step_by(4).map(|i| step(i as u64) >> 32).sum()
+    }
+
+    fn find_first(values: &[u64], wanted: u64) -> Option<u64> {
+        values.iter().find(|x| step(**x) == wanted).copied()
+    }
+}
+
 pub struct Forkpool;
 
 impl Library for Forkpool {
     const NAME: &str = "forkpool";
 
-    fn start() -> Self {
-        let builder = forkpool::ThreadPool::builder().num_threads(WORKERS);
+    fn start(workers: usize) -> Self {
+        let builder = forkpool::ThreadPool::builder().num_threads(workers);
         builder.build_global().expect("the pool starts");
         Self
     }
@@ -66,12 +136,41 @@ impl Library for Forkpool {
     }
 
     fn sum(&mut self, values: &[u64]) -> u64 {
-        parallel::reduce(values, || 0, |sum, x| sum + x, |a, b| a + b)
+        parallel::sum(values, |x| *x)
     }
 
     fn nested_sum(&mut self, values: &[u64], width: usize) -> u64 {
-        let rows = parallel::chunks(values, width);
-        parallel::reduce(rows, || 0, |sum, row| sum + Self.sum(row), |a, b| a + b)
+        parallel::sum(parallel::chunks(values, width), |row| Self.sum(row))
+    }
+}
+
+impl FullLibrary for Forkpool {
+    fn float_sum(values: &[u64]) -> f64 {
+        parallel::sum(values, |x| f64::from(*x as i32))
+    }
+
+    fn filter_map(values: &[u64]) -> Vec<u64> {
+        parallel::filter_map(values, keep_half)
+    }
+
+    fn flat_map(values: &[u64]) -> Vec<u64> {
+        parallel::flat_map(values, up_to_three)
+    }
+
+    fn try_map(values: &[u64]) -> Result<Vec<u64>, u64> {
+        parallel::try_map(values, checked_step)
+    }
+
+    fn histograms(values: &[u64]) -> Vec<Histogram> {
+        parallel::fold(values, || [0; 256], count)
+    }
+
+    fn stepped_sum(end: usize) -> u64 {
+        parallel::sum(parallel::step_by(0..end, 4), |i| step(i as u64) >> 32)
+    }
+
+    fn find_first(values: &[u64], wanted: u64) -> Option<u64> {
+        parallel::find_first(values, |x| step(**x) == wanted).copied()
     }
 }
 
@@ -80,11 +179,13 @@ pub struct Rayon;
 mod with_rayon {
     use rayon::prelude::*;
 
+    use super::{Histogram, checked_step, count, keep_half, step, up_to_three};
+
     impl super::Library for super::Rayon {
         const NAME: &str = "rayon";
 
-        fn start() -> Self {
-            let builder = rayon::ThreadPoolBuilder::new().num_threads(super::WORKERS);
+        fn start(workers: usize) -> Self {
+            let builder = rayon::ThreadPoolBuilder::new().num_threads(workers);
             builder.build_global().expect("the pool starts");
             Self
         }
@@ -105,6 +206,44 @@ mod with_rayon {
             values.par_chunks(width).map(|row| Self.sum(row)).sum()
         }
     }
+
+    impl super::FullLibrary for super::Rayon {
+        fn float_sum(values: &[u64]) -> f64 {
+            values.par_iter().map(|x| f64::from(*x as i32)).sum()
+        }
+
+        fn filter_map(values: &[u64]) -> Vec<u64> {
+            values.par_iter().filter_map(keep_half).collect()
+        }
+
+        fn flat_map(values: &[u64]) -> Vec<u64> {
+            values.par_iter().flat_map_iter(up_to_three).collect()
+        }
+
+        fn try_map(values: &[u64]) -> Result<Vec<u64>, u64> {
+            values.par_iter().map(checked_step).collect()
+        }
+
+        fn histograms(values: &[u64]) -> Vec<Histogram> {
+            // By value, the array would be copied for each item.
+            let add = |mut bins: Box<Histogram>, x| {
+                count(&mut bins, x);
+                bins
+            };
+            let boxes = values.par_iter().fold(|| Box::new([0; 256]), add);
+            boxes.map(|bins| *bins).collect()
+        }
+
+        fn stepped_sum(end: usize) -> u64 {
+            let indices = (0..end).into_par_iter().step_by(4);
+            indices.map(|i| step(i as u64) >> 32).sum()
+        }
+
+        fn find_first(values: &[u64], wanted: u64) -> Option<u64> {
+            let blocks = values.par_iter().by_exponential_blocks();
+            blocks.find_first(|x| step(**x) == wanted).copied()
+        }
+    }
 }
 
 pub struct Paralight(paralight::prelude::ThreadPool);
@@ -115,9 +254,9 @@ mod with_paralight {
     impl super::Library for super::Paralight {
         const NAME: &str = "paralight";
 
-        fn start() -> Self {
+        fn start(workers: usize) -> Self {
             let builder = ThreadPoolBuilder {
-                num_threads: ThreadCount::try_from(super::WORKERS).expect("it is not 0"),
+                num_threads: ThreadCount::try_from(workers).expect("it is not 0"),
                 range_strategy: RangeStrategy::WorkStealing,
                 cpu_pinning: CpuPinningPolicy::No,
             };

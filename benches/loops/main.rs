@@ -25,16 +25,17 @@ fn main() -> ExitCode {
     harness::main(|args| benchmark.run(args))
 }
 
-fn sample(id: &str, library: &str, _: Budget) -> Outcome<f64> {
+fn sample(id: &str, library: &str, budget: Budget) -> Outcome<f64> {
     let row = rows::all().into_iter().find(|row| row.id == id);
     let row = row.ok_or_else(|| harness::unknown("row", id))?;
-    Ok(match library {
-        Forkpool::NAME => row.sample::<Forkpool>(),
-        Plain::NAME => row.sample::<Plain>(),
-        Rayon::NAME => row.sample::<Rayon>(),
-        Paralight::NAME => row.sample::<Paralight>(),
+    let time = match library {
+        Forkpool::NAME => row.sample::<Forkpool>(budget),
+        Plain::NAME => row.sample::<Plain>(budget),
+        Rayon::NAME => row.sample::<Rayon>(budget),
+        Paralight::NAME => row.sample_basic::<Paralight>(budget),
         _ => return Err(harness::unknown("library", library)),
-    })
+    };
+    Ok(time.ok_or_else(|| format!("{library} has no loop for `{id}`"))?)
 }
 
 fn report(run: &Run) -> Outcome<String> {
@@ -54,9 +55,10 @@ fn report(run: &Run) -> Outcome<String> {
 }
 
 fn measure(row: &Row, run: &Run) -> Outcome<[String; 8]> {
-    let libraries = [Forkpool::NAME, Plain::NAME, Rayon::NAME, Paralight::NAME];
+    let mut libraries = vec![Forkpool::NAME, Plain::NAME, Rayon::NAME];
+    libraries.extend((!row.needs_full_library()).then_some(Paralight::NAME));
     let samples = run.measure(&row.id, &libraries)?;
-    let [ours, plain, rayon, paralight] = &samples[..] else {
+    let [ours, plain, rayon, paralight @ ..] = &samples[..] else {
         unreachable!("there are samples for each command");
     };
     let verdict =
@@ -69,6 +71,9 @@ fn measure(row: &Row, run: &Run) -> Outcome<[String; 8]> {
         (row.targets.plain.map(|target| verdict(plain, target))).unwrap_or_default(),
         markdown::ratio(rayon.over(ours)),
         (row.targets.rayon.map(|target| verdict(rayon, target))).unwrap_or_default(),
-        markdown::ratio(paralight.over(ours)),
+        (paralight
+            .first()
+            .map(|peer| markdown::ratio(peer.over(ours))))
+        .unwrap_or_default(),
     ])
 }

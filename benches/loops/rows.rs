@@ -4,9 +4,8 @@ use std::hint::black_box;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use crate::libraries::{Library, Plain};
+use crate::libraries::{FullLibrary, Library, Plain};
 use crate::sampling::Budget;
-
 use crate::step::{Gap, step};
 
 pub struct Row {
@@ -15,6 +14,7 @@ pub struct Row {
     pub title: String,
     pub targets: Targets,
     workload: Workload,
+    workers: usize,
     items: usize,
     gap: Gap,
 }
@@ -28,6 +28,13 @@ pub struct Targets {
 
 #[derive(Clone)]
 enum Workload {
+    Basic(Basic),
+    Full(Full),
+}
+
+/// What every [`Library`] can do. Each value starts as its own position.
+#[derive(Clone)]
+enum Basic {
     /// One `step` for each item.
     Steps,
     Sum,
@@ -37,99 +44,218 @@ enum Workload {
     Uneven(Range<u64>, u32),
 }
 
+/// What takes a [`FullLibrary`]. The values are random.
+#[derive(Clone, Copy)]
+enum Full {
+    FloatSum,
+    FilterMap,
+    FlatMap,
+    TryMap,
+    Fold,
+    StepBy,
+    /// The match is a tenth of the way in.
+    Find,
+}
+
 pub fn all() -> Vec<Row> {
     let sized = |gap: Gap, items: usize, plain, rayon| Row {
         id: format!("{}-1e{}", gap.name(), items.ilog10()),
         title: format!("{items} items, {}", gap.title()),
-        targets: Targets { plain, rayon },
-        workload: Workload::Steps,
+        targets: Targets {
+            plain,
+            rayon: Some(rayon),
+        },
+        workload: Workload::Basic(Basic::Steps),
+        workers: 2,
         items,
         gap,
     };
-    let shaped = |id: &str, title: &str, items, workload| Row {
+    let on_64 = |row: Row| Row {
+        id: format!("{}-on-64", row.id),
+        title: format!("{}, 64 workers", row.title),
+        workers: 64,
+        ..row
+    };
+    let shaped = |id: &str, title: &str, items, workload, rayon| Row {
         id: id.to_owned(),
         title: title.to_owned(),
         workload,
-        ..sized(Gap::Warm, items, None, Some(0.95))
+        ..sized(Gap::Warm, items, None, rayon)
     };
-    let uneven =
-        |id, title, costly, steps| shaped(id, title, 10_000, Workload::Uneven(costly, steps));
+    let basic = |id, title, basic| shaped(id, title, 1_000_000, Workload::Basic(basic), 0.95);
+    let full = |id, title, full| shaped(id, title, 1_000_000, Workload::Full(full), 0.95);
+    let filter = |id, title, items| shaped(id, title, items, Workload::Full(Full::FilterMap), 1.2);
+    let uneven = |id, title, items, costly, steps, plain| {
+        let workload = Workload::Basic(Basic::Uneven(costly, steps));
+        let mut row = shaped(id, title, items, workload, 0.95);
+        row.targets.plain = plain;
+        row
+    };
     vec![
-        sized(Gap::Warm, 100, Some(0.3), Some(10.0)),
-        sized(Gap::Warm, 1_000, Some(0.8), Some(5.0)),
-        sized(Gap::Warm, 10_000, Some(1.25), Some(1.5)),
-        sized(Gap::Warm, 100_000, Some(1.45), Some(0.95)),
-        sized(Gap::Warm, 1_000_000, Some(1.45), Some(0.95)),
-        sized(Gap::Cold, 1_000, Some(0.45), Some(5.0)),
-        sized(Gap::Cold, 10_000, Some(0.75), Some(1.8)),
-        sized(Gap::Cold, 100_000, Some(1.2), Some(0.95)),
-        sized(Gap::Cold, 1_000_000, Some(1.2), Some(0.95)),
-        shaped("sum", "Sum of 1M", 1_000_000, Workload::Sum),
-        shaped("map", "`map` of 1M", 1_000_000, Workload::Map),
-        shaped(
-            "nested",
-            "Nested sums, 1,000 by 1,000",
+        sized(Gap::Warm, 100, Some(0.7), 20.0),
+        sized(Gap::Warm, 1_000, Some(0.9), 5.0),
+        sized(Gap::Warm, 10_000, Some(1.25), 1.4),
+        sized(Gap::Warm, 100_000, None, 0.95),
+        sized(Gap::Warm, 1_000_000, None, 0.95),
+        sized(Gap::Cold, 100, Some(0.5), 20.0),
+        sized(Gap::Cold, 1_000, Some(0.85), 10.0),
+        sized(Gap::Cold, 10_000, Some(0.8), 2.0),
+        sized(Gap::Cold, 100_000, None, 0.95),
+        sized(Gap::Cold, 1_000_000, None, 0.95),
+        on_64(sized(Gap::Warm, 100, Some(0.7), 20.0)),
+        on_64(sized(Gap::Warm, 1_000, Some(0.9), 5.0)),
+        basic("sum", "Sum of 1M integers", Basic::Sum),
+        full("sum-floats", "Sum of 1M floats", Full::FloatSum),
+        basic("map", "`map` of 1M", Basic::Map),
+        basic("nested", "Nested sums, 1,000 by 1,000", Basic::Nested),
+        filter(
+            "filter-1e6",
+            "`filter_map` that keeps half of 1M",
             1_000_000,
-            Workload::Nested,
         ),
+        filter(
+            "filter-1e7",
+            "`filter_map` that keeps half of 10M",
+            10_000_000,
+        ),
+        full("flat", "`flat_map` of 1M, to 0 to 3 each", Full::FlatMap),
+        full("try", "`try_map` of 1M, with no error", Full::TryMap),
+        full("fold", "`fold` of 1M into histograms", Full::Fold),
+        full("step", "Sum over `step_by` 4, 1M steps", Full::StepBy),
+        full("find", "`find_first` at 100k of 1M", Full::Find),
         uneven(
             "uneven-early",
             "10k items, the first 5% costly",
+            10_000,
             0..500,
             1_000,
+            None,
         ),
         uneven(
             "uneven-middle",
             "10k items, 5% in the middle costly",
+            10_000,
             6_000..6_500,
             1_000,
+            None,
         ),
         uneven(
             "uneven-late",
             "10k items, the last 5% costly",
+            10_000,
             9_500..10_000,
             1_000,
+            None,
         ),
         uneven(
             "uneven-one",
             "10k items, one as costly as ten times the rest",
+            10_000,
             3_000..3_001,
             100_000,
+            None,
+        ),
+        uneven(
+            "uneven-first-16",
+            "2,000 items, the first 16 costly",
+            2_000,
+            0..16,
+            30_000,
+            Some(1.8),
+        ),
+        uneven(
+            "uneven-last-100",
+            "10k items, the last 100 costly",
+            10_000,
+            9_900..10_000,
+            5_000,
+            Some(1.4),
         ),
     ]
 }
 
 impl Row {
-    /// The mean time of one loop, in seconds.
-    pub fn sample<L: Library>(&self) -> f64 {
+    pub fn needs_full_library(&self) -> bool {
+        matches!(self.workload, Workload::Full(_))
+    }
+
+    /// The mean time of one loop, in seconds. `None` if the row needs a [`FullLibrary`].
+    pub fn sample_basic<L: Library>(&self, budget: Budget) -> Option<f64> {
+        let Workload::Basic(basic) = &self.workload else {
+            return None;
+        };
         let fresh = || Vec::from_iter(0..self.items as u64);
-        let mut library = L::start();
+        let mut library = L::start(self.workers);
         let (mut values, mut expected) = (fresh(), fresh());
         let answers = (
-            self.run(&mut library, &mut values),
-            self.run(&mut Plain, &mut expected),
+            basic.run(&mut library, &mut values),
+            basic.run(&mut Plain, &mut expected),
         );
         assert!(answers.0 == answers.1 && values == expected, "wrong result");
-        Budget::DEFAULT.mean(|| -> Duration {
+        Some(self.time(budget, || basic.run(&mut library, black_box(&mut values))))
+    }
+
+    /// The mean time of one loop, in seconds.
+    pub fn sample<L: FullLibrary>(&self, budget: Budget) -> Option<f64> {
+        let Workload::Full(full) = self.workload else {
+            return self.sample_basic::<L>(budget);
+        };
+        let values = Vec::from_iter((0..self.items as u64).map(step));
+        let _library = L::start(self.workers);
+        assert_eq!(full.run::<L>(&values), full.run::<Plain>(&values));
+        Some(self.time(budget, || full.run::<L>(black_box(&values))))
+    }
+
+    fn time(&self, budget: Budget, mut run: impl FnMut() -> u64) -> f64 {
+        budget.mean(|| -> Duration {
             self.gap.pass();
             let start = Instant::now();
-            black_box(self.run(&mut library, black_box(&mut values)));
+            black_box(run());
             start.elapsed()
         })
     }
+}
 
+/// Stands for all of `results`, and costs next to nothing.
+fn digest(results: Vec<u64>) -> u64 {
+    let results = black_box(results);
+    results[results.len() / 3 * 2] ^ results.len() as u64
+}
+
+impl Basic {
     fn run(&self, library: &mut impl Library, values: &mut [u64]) -> u64 {
-        match &self.workload {
-            Workload::Steps => library.for_each(values, |x| *x = step(*x)),
-            Workload::Sum => return library.sum(values),
-            Workload::Map => return black_box(library.map(values, |x| step(*x)))[values.len() / 2],
-            Workload::Nested => return library.nested_sum(values, 1_000),
+        match self {
+            Self::Steps => library.for_each(values, |x| *x = step(*x)),
+            Self::Sum => return library.sum(values),
+            Self::Map => return digest(library.map(values, |x| step(*x))),
+            Self::Nested => return library.nested_sum(values, 1_000),
             // Each value stays its own position.
-            Workload::Uneven(costly, steps) => library.for_each(values, |x| {
+            Self::Uneven(costly, steps) => library.for_each(values, |x| {
                 let steps = if costly.contains(x) { *steps } else { 1 };
                 black_box((0..steps).fold(*x, |x, _| step(x)));
             }),
         }
         0
+    }
+}
+
+impl Full {
+    fn run<L: FullLibrary>(self, values: &[u64]) -> u64 {
+        match self {
+            // The terms are small integers, so every order of additions is exact.
+            Self::FloatSum => L::float_sum(values).to_bits(),
+            Self::FilterMap => digest(L::filter_map(values)),
+            Self::FlatMap => digest(L::flat_map(values)),
+            Self::TryMap => digest(L::try_map(values).expect("no value is the maximum")),
+            Self::Fold => black_box(L::histograms(values))
+                .iter()
+                .map(|bins| bins[7])
+                .sum(),
+            Self::StepBy => L::stepped_sum(4 * values.len()),
+            Self::Find => {
+                let wanted = step(values[values.len() / 10]);
+                L::find_first(values, wanted).expect("the value is there")
+            }
+        }
     }
 }

@@ -11,7 +11,28 @@
 //! ```
 //!
 //! A loop runs over a [`Source`]: an integer range, a slice, a `Vec` or an array, or a type of your own.
-//! [`chunks`], [`chunks_mut`], [`enumerate`] and [`zip`] make one source from others.
+//! [`chunks`], [`chunks_mut`], [`enumerate`], [`zip`], [`step_by`] and [`max_batch`] make one source from others.
+//!
+//! # Coming from rayon
+//!
+//! | rayon | Here |
+//! |---|---|
+//! | `v.par_iter()`, `v.par_iter_mut()`, `v.into_par_iter()` | The sources `&v`, `&mut v`, `v` |
+//! | `v.par_chunks(n)`, `v.par_chunks_mut(n)` | [`chunks(&v, n)`](chunks), [`chunks_mut(&mut v, n)`](chunks_mut) |
+//! | `.enumerate()`, `.zip(b)`, `.step_by(n)` | [`enumerate(s)`](enumerate), [`zip(s, b)`](zip), [`step_by(s, n)`](step_by) |
+//! | `.with_max_len(n)` | [`max_batch(s, n)`](max_batch) |
+//! | `.with_min_len(n)` | Nothing: batches size themselves |
+//! | `.for_each(f)`, `.try_for_each(f)` | [`for_each(s, f)`](for_each), [`try_for_each(s, f)`](try_for_each) |
+//! | `.for_each_init(init, f)` | [`for_each_with(s, init, f)`](for_each_with) |
+//! | `.map(f).collect::<Vec<_>>()` | [`map(s, f)`](map) |
+//! | `.map(f).collect::<Result<Vec<_>, _>>()` | [`try_map(s, f)`](try_map) |
+//! | `.filter(p).collect()`, `.filter_map(f).collect()` | [`filter_map(s, f)`](filter_map) |
+//! | `.flat_map_iter(f).collect()` | [`flat_map(s, f)`](flat_map) |
+//! | `.map(f).sum()`, `.filter(p).count()` | [`sum(s, f)`](sum), `sum(s, \|x\| usize::from(p(x)))` |
+//! | `.fold(init, f).reduce(init, g)`, `.min()`, `.max()` | [`reduce(s, init, f, g)`](reduce) |
+//! | `.fold(init, f).collect()` | [`fold(s, init, f)`](fold) |
+//! | `.find_first(p)`, `.find_any(p)`, `.any(p)` | [`find_first(s, p)`](find_first) |
+//! | `.position_first(p)` | `find_first(enumerate(s), p)` |
 //!
 //! # How a loop is shared
 //!
@@ -49,6 +70,10 @@
 
 mod adapters;
 mod engine;
+mod filter_map;
+mod flat_map;
+mod fold;
+mod gather;
 mod in_place;
 mod map;
 mod max_batch;
@@ -56,12 +81,22 @@ mod owned;
 mod reduce;
 mod search;
 mod source;
+mod step_by;
+mod sum;
 #[cfg(all(test, not(loom)))]
 mod tests;
+mod thread_mark;
+mod try_map;
 
 pub use adapters::{chunks, chunks_mut, enumerate, zip};
+pub use filter_map::filter_map;
+pub use flat_map::flat_map;
+pub use fold::fold;
 pub use map::map;
 pub use max_batch::max_batch;
 pub use reduce::{for_each, for_each_with, reduce};
 pub use search::{find_first, try_for_each};
 pub use source::Source;
+pub use step_by::step_by;
+pub use sum::sum;
+pub use try_map::try_map;

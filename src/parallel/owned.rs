@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::{fmt, ptr};
 
 use super::source::{Source, check_index};
+use super::thread_mark::ThreadMark;
 
 /// A vector's allocation, whose items belong to others.
 struct Buffer<T> {
@@ -27,20 +28,44 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
+/// One thread's reference to a buffer. Batches count their references here, and not all on one cache line.
+struct Lease<T> {
+    buffer: Arc<Buffer<T>>,
+    thread: ThreadMark,
+}
+
+impl<T> Lease<T> {
+    fn new(buffer: Arc<Buffer<T>>) -> Arc<Self> {
+        let thread = ThreadMark::current();
+        Arc::new(Self { buffer, thread })
+    }
+}
+
 /// Some of a vector's items. Users meet it only as `<Vec<T> as Source>::Part`.
 pub struct Items<T> {
-    buffer: Arc<Buffer<T>>,
+    lease: Arc<Lease<T>>,
+    /// The buffer's start, where the compiler can tell that no item changes it.
+    start: *mut T,
     /// These are initialised, and in no other `Items`.
     owned: Range<usize>,
 }
+
+// SAFETY: the pointer reaches only the items that this owns.
+unsafe impl<T: Send> Send for Items<T> {}
+// SAFETY: a shared reference reaches no item.
+unsafe impl<T: Send> Sync for Items<T> {}
 
 impl<T> Items<T> {
     fn of(items: Vec<T>) -> Self {
         let mut items = ManuallyDrop::new(items);
         let (owned, capacity) = (0..items.len(), items.capacity());
         let start = items.as_mut_ptr();
-        let buffer = Arc::new(Buffer { start, capacity });
-        Self { buffer, owned }
+        let lease = Lease::new(Arc::new(Buffer { start, capacity }));
+        Self {
+            lease,
+            start,
+            owned,
+        }
     }
 }
 
@@ -51,7 +76,7 @@ impl<T> Iterator for Items<T> {
     fn next(&mut self) -> Option<T> {
         let index = self.owned.next()?;
         // SAFETY: this owned the item, and no longer does.
-        Some(unsafe { self.buffer.start.add(index).read() })
+        Some(unsafe { self.start.add(index).read() })
     }
 
     #[inline]
@@ -64,7 +89,7 @@ impl<T> Drop for Items<T> {
     fn drop(&mut self) {
         // SAFETY: this owns the items, which lie inside the buffer.
         unsafe {
-            let first = self.buffer.start.add(self.owned.start);
+            let first = self.start.add(self.owned.start);
             ptr::slice_from_raw_parts_mut(first, self.owned.len()).drop_in_place();
         }
     }
@@ -87,9 +112,16 @@ impl<T: Send> Source for Items<T> {
     #[inline]
     fn divide_at(mut self, index: usize) -> (Self, Self) {
         check_index(index, self.length());
-        let (buffer, middle) = (Arc::clone(&self.buffer), self.owned.start + index);
-        let owned = middle..mem::replace(&mut self.owned.end, middle);
-        (self, Self { buffer, owned })
+        if self.lease.thread != ThreadMark::current() {
+            self.lease = Lease::new(Arc::clone(&self.lease.buffer));
+        }
+        let middle = self.owned.start + index;
+        let second = Self {
+            lease: Arc::clone(&self.lease),
+            start: self.start,
+            owned: middle..mem::replace(&mut self.owned.end, middle),
+        };
+        (self, second)
     }
 }
 

@@ -4,36 +4,29 @@
 //! Every item that has not started is in some seat, and moves only while both seats are locked. So once a
 //! participant has found all seats empty, they stay so, and it may leave.
 
-use std::{iter, ptr};
+use std::iter;
 
 use crossbeam_utils::CachePadded;
 
 use super::body::{Cutoff, Order, Span};
 use super::remainder::Remainder;
 use crate::parallel::Source;
+use crate::parallel::thread_mark::ThreadMark;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU64, AtomicUsize};
-use crate::sync::{Mutex, MutexGuard, per_thread};
+use crate::sync::{Mutex, MutexGuard};
 
 /// A batch is at most this fraction of its seat's remainder, since the cost may lie at the end.
 const LEAST_BATCHES: usize = 4;
 
 const NOBODY: usize = 0;
 
-/// Tells live threads apart. Never `NOBODY`.
-fn this_thread() -> usize {
-    per_thread! {
-        static MARK: u8 = 0;
-    }
-    MARK.with(|mark| ptr::from_ref(mark).addr())
-}
-
 struct Seat<P> {
     remainder: Mutex<Option<Remainder<P>>>,
     /// The remainder's span, for those who choose whom to steal from. Written under the lock.
     position: AtomicU64,
     length: AtomicUsize,
-    /// The thread that has taken the seat.
+    /// The mark of the thread that has taken the seat, or `NOBODY`.
     occupant: AtomicUsize,
 }
 
@@ -111,13 +104,13 @@ impl<P> Seats<P> {
 
     /// Whether this thread takes part already, further up its stack.
     pub(super) fn has_this_thread(&self) -> bool {
-        let thread = this_thread();
+        let thread = ThreadMark::current().0;
         (self.seats.iter()).any(|seat| seat.occupant.load(Relaxed) == thread)
     }
 
     /// Takes the first free seat.
     pub(super) fn occupy(&self) -> Option<Occupant<'_, P>> {
-        let thread = this_thread();
+        let thread = ThreadMark::current().0;
         // The seat's lock orders what its occupants do.
         let take = |seat: &CachePadded<Seat<P>>| {
             seat.occupant.load(Relaxed) == NOBODY

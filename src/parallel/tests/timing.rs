@@ -167,6 +167,7 @@ fn max_batch_caps_batches_through_other_sources() {
         let run = |items: Noted<'_>| {
             let capped = max_batch(max_batch(items, 7), 9);
             let wrapped = parallel::enumerate(parallel::zip(max_batch(0..5000, 8), capped));
+            let wrapped = parallel::step_by(wrapped, 1);
             parallel::for_each(wrapped, |_| CHEAP.pass());
         };
         assert_eq!(longest(&batches(5000, Ticks::ZERO, run)), 7);

@@ -1,5 +1,8 @@
 //! Each loop gives what its sequential twin does, whatever its items cost.
 
+use std::collections::HashSet;
+use std::iter::Sum;
+use std::ops::Add;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
@@ -176,5 +179,118 @@ fn nested_loops() {
         let rows = parallel::chunks(&items, random.usize(1..200));
         let values = parallel::map(rows, |row| parallel::map(row, Item::work));
         assert!(items.iter().map(|item| item.value).eq(values.concat()));
+    });
+}
+
+#[test]
+fn filter_map() {
+    for_random_items(|items, random| {
+        let limit = u32::MAX >> random.u32(..6);
+        let keep = |item: &Item| Some(item.work()).filter(|value| *value <= limit);
+        let expected = Vec::from_iter(items.iter().filter_map(keep));
+        assert_eq!(parallel::filter_map(&items, keep), expected);
+        let large = parallel::filter_map(&items, |item| keep(item).map(|value| [value; 100]));
+        assert!(large.iter().map(|values| &values[99]).eq(&expected));
+        let boxes = parallel::filter_map(&items, |item| keep(item).map(Box::new));
+        assert!(boxes.iter().map(|value| &**value).eq(&expected));
+        let units = parallel::filter_map(&items, |item| keep(item).map(drop));
+        assert_eq!(units.len(), expected.len());
+    });
+}
+
+#[test]
+fn flat_map() {
+    for_random_items(|items, _| {
+        let expand = |item: &Item| (item.index..).take(item.work() as usize % 4).map(Box::new);
+        let expected = Vec::from_iter(items.iter().flat_map(expand));
+        assert_eq!(parallel::flat_map(&items, expand), expected);
+    });
+}
+
+#[test]
+fn try_map() {
+    for_random_items(|items, random| {
+        let limit = u32::MAX >> random.u32(..20);
+        let check = |item: &Item| match item.work() {
+            value if value < limit => Err(Box::new(item.index)),
+            value => Ok(Box::new(value)),
+        };
+        let expected = Result::from_iter(items.iter().map(check));
+        assert_eq!(parallel::try_map(&items, check), expected);
+    });
+}
+
+/// A hash of the expression that made it, so any other order of additions gives another value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Expression(u64);
+
+impl Add for Expression {
+    type Output = Self;
+
+    fn add(self, right: Self) -> Self {
+        Self((self.0.rotate_left(23) ^ right.0 ^ 1).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+}
+
+impl Sum for Expression {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self(0), Self::add)
+    }
+}
+
+#[test]
+fn sum() {
+    fn tree(blocks: &[Expression]) -> Expression {
+        match blocks.split_at(blocks.len() / 2) {
+            ([], [only]) => *only,
+            (left, right) => tree(left) + tree(right),
+        }
+    }
+    /// The largest tree of whole blocks that fits, plus the rest.
+    fn in_fixed_order(terms: &[Expression]) -> Expression {
+        let in_a_row = |terms: &[Expression]| terms.iter().copied().sum();
+        if terms.len() < 1024 {
+            return in_a_row(terms);
+        }
+        let (whole, rest) = terms.split_at(1 << terms.len().ilog2());
+        tree(&Vec::from_iter(whole.chunks(1024).map(in_a_row))) + in_fixed_order(rest)
+    }
+    for_random_items(|items, _| {
+        let number = |item: &Item| u64::from(item.work());
+        let expected = items.iter().map(number).sum::<u64>();
+        assert_eq!(parallel::sum(&items, number), expected);
+        let term = |item: &Item| Expression(number(item));
+        let expected = in_fixed_order(&Vec::from_iter(items.iter().map(term)));
+        assert_eq!(parallel::sum(&items, term), expected);
+    });
+}
+
+#[test]
+fn fold() {
+    for_random_items(|items, _| {
+        let init = || (thread::current().id(), Vec::new());
+        let states = parallel::fold(&items, init, |(owner, seen), item| {
+            item.work();
+            assert_eq!(*owner, thread::current().id());
+            seen.push(item.index);
+        });
+        let owners = HashSet::<_>::from_iter(states.iter().map(|(owner, _)| *owner));
+        assert_eq!(owners.len(), states.len());
+        assert!(states.iter().all(|(_, seen)| !seen.is_empty()));
+        let mut seen = Vec::from_iter(states.into_iter().flat_map(|(_, seen)| seen));
+        seen.sort_unstable();
+        assert!(seen.into_iter().eq(0..items.len()));
+    });
+}
+
+#[test]
+fn step_by() {
+    for_random_items(|items, random| {
+        let step = random.choice([1, 2, 3, 64, usize::MAX]).unwrap();
+        let expected = Vec::from_iter(items.iter().step_by(step).map(|item| item.value));
+        let owned = parallel::step_by(Vec::from_iter(items.iter().map(Box::new)), step);
+        assert_eq!(parallel::map(owned, |item| item.work()), expected);
+        let indices = parallel::step_by(0..items.len(), step);
+        assert_eq!(parallel::map(indices, |i| items[i].work()), expected);
     });
 }
