@@ -44,6 +44,12 @@ fn publish(registry: &Arc<Registry>) -> Result<(), ErrorKind> {
         .map_err(|_| ErrorKind::GlobalPoolExists)
 }
 
+/// Makes `pool` the global pool of one execution of a model.
+#[cfg(all(test, loom))]
+pub(crate) fn publish_in_model(pool: &super::ThreadPool) {
+    assert!(publish(&pool.registry).is_ok());
+}
+
 pub(super) fn build(
     options: BuilderConfig,
     handler: Option<SpawnHandler<'_>>,

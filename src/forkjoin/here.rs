@@ -107,10 +107,14 @@ impl LoopPool<'_> {
         self.queue
     }
 
+    /// Whether the queue has room for a further helper.
+    pub(crate) fn has_room(&self) -> bool {
+        self.queue == HelperQueue::Region || Injected::has_room()
+    }
+
     /// Whether a further helper would be of any use now.
     pub(crate) fn takes_helpers(&self) -> bool {
-        !self.registry.lifecycle.is_share_full()
-            && (self.queue == HelperQueue::Region || Injected::has_room())
+        !self.registry.lifecycle.is_share_full() && self.has_room()
     }
 
     /// Queues `helper`, which must not unwind.

@@ -15,6 +15,7 @@ mod groups;
 mod guests;
 mod handles;
 mod lifecycle;
+mod loops;
 mod park;
 mod pools;
 mod queues;

@@ -69,7 +69,7 @@
 //! once they have. Every item and every result is dropped exactly once.
 
 mod adapters;
-mod engine;
+pub(crate) mod engine;
 mod filter_map;
 mod flat_map;
 mod fold;

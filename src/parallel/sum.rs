@@ -60,28 +60,23 @@ struct Partial<T> {
 }
 
 impl<T: Sum + Add<Output = T>> Partial<T> {
-    /// Takes in the next `count` values.
+    /// Takes in the next `count` values, which lie in one block.
     #[inline]
-    fn extend(&mut self, mut values: impl Iterator<Item = T>, mut count: usize) {
-        while count > 0 {
-            let (block, in_block) = (self.end / BLOCK, self.end % BLOCK);
-            let taken = count.min((BLOCK - in_block) as usize);
-            let next = values.by_ref().take(taken);
-            (self.end, count) = (self.end.saturating_add(taken as u64), count - taken);
-            if block * BLOCK < self.start {
-                self.head.extend(next);
-                continue;
-            }
-            let sum = next.fold(self.tail.take().unwrap_or_else(zero), T::add);
-            if self.end % BLOCK == 0 {
-                self.push(Subtree {
-                    first_block: block,
-                    blocks: 1,
-                    sum,
-                });
-            } else {
-                self.tail = Some(sum);
-            }
+    fn extend(&mut self, values: impl Iterator<Item = T>, count: usize) {
+        let block = self.end / BLOCK;
+        self.end = self.end.saturating_add(count as u64);
+        if block * BLOCK < self.start {
+            return self.head.extend(values);
+        }
+        let sum = values.fold(self.tail.take().unwrap_or_else(zero), T::add);
+        if self.end % BLOCK == 0 {
+            self.push(Subtree {
+                first_block: block,
+                blocks: 1,
+                sum,
+            });
+        } else {
+            self.tail = Some(sum);
         }
     }
 
@@ -118,6 +113,8 @@ where
     type State = Partial<T>;
     type Output = Partial<T>;
 
+    const BLOCK: Option<u64> = Some(BLOCK);
+
     fn start(&self, position: u64) -> Partial<T> {
         Partial {
             start: position,
@@ -144,8 +141,9 @@ where
     }
 
     fn combine(&self, mut left: Partial<T>, right: Partial<T>) -> Partial<T> {
-        let count = right.head.len();
-        left.extend(right.head.into_iter(), count);
+        if let count @ 1.. = right.head.len() {
+            left.extend(right.head.into_iter(), count);
+        }
         (right.subtrees.into_iter()).for_each(|subtree| left.push(subtree));
         (left.end, left.tail) = (right.end, right.tail.or(left.tail));
         left

@@ -24,6 +24,8 @@ mod handle_chains;
 mod kinds;
 mod limits;
 #[cfg(target_os = "linux")]
+mod loops;
+#[cfg(target_os = "linux")]
 mod no_threads;
 mod panics;
 mod park_token;

@@ -4,9 +4,12 @@
 mod common;
 
 mod callers;
+mod kinds;
+mod outsiders;
 mod panics;
 mod sharing;
 mod sources;
+mod spreading;
 mod twins;
 
 use common::{WORKER_COUNTS, builder, in_both_modes, on_pools, terminate};

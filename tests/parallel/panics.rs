@@ -1,10 +1,10 @@
 //! A panic reaches the caller once the loop has stopped, and all is dropped exactly once.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use forkpool::parallel::{self, max_batch};
+use forkpool::parallel::{self, Source, max_batch};
 
 use crate::common::*;
 use crate::everywhere;
@@ -14,7 +14,24 @@ type Item = (usize, Token);
 type Loop = fn(Vec<Item>, &(dyn Fn(&Item) -> Token + Sync));
 
 /// Each way to run `visit` for the items of a vector.
-const LOOPS: [Loop; 6] = [
+const LOOPS: [Loop; 11] = [
+    |items, visit| {
+        drop(parallel::fold(items, Vec::new, |kept, item| {
+            kept.push(visit(&item))
+        }))
+    },
+    |items, visit| _ = parallel::sum(items, |item| (visit(&item), item.0).1),
+    |items, visit| {
+        drop(parallel::filter_map(items, |item| {
+            Some(visit(&item)).filter(|_| item.0 % 2 == 0)
+        }))
+    },
+    |items, visit| drop(parallel::flat_map(items, |item| [visit(&item), item.1])),
+    |items, visit| {
+        drop(parallel::try_map(items, |item| {
+            Ok::<_, Token>(visit(&item))
+        }))
+    },
     |items, visit| parallel::for_each(items, |item| drop(visit(&item))),
     |items, visit| parallel::for_each_with(items, Vec::new, |kept, item| kept.push(visit(&item))),
     |items, visit| drop(parallel::map(items, |item| (visit(&item), item))),
@@ -74,6 +91,85 @@ fn a_search_drops_what_it_skips_and_its_later_finds() {
         let drops = DropCounter::new();
         let found = parallel::find_first(items(1000, &drops), |item| item.0 % 100 == 99);
         assert_eq!((found.as_ref().unwrap().0, drops.live()), (99, 1));
+    });
+}
+
+#[test]
+fn try_map_drops_its_results_and_its_later_errors() {
+    everywhere(|| {
+        let drops = DropCounter::new();
+        let check = |item: Item| {
+            if item.0 % 100 == 99 {
+                Err(item)
+            } else {
+                Ok(item)
+            }
+        };
+        let outcome = parallel::try_map(max_batch(items(1000, &drops), 3), check);
+        assert_eq!((outcome.as_ref().unwrap_err().0, drops.live()), (99, 1));
+    });
+}
+
+#[test]
+fn zip_and_step_by_drop_what_they_leave_out_once() {
+    everywhere(|| {
+        let drops = DropCounter::new();
+        for (a, b) in [(1000, 700), (700, 1000), (0, 5), (5, 0), (1, 2)] {
+            let pairs = parallel::zip(items(a, &drops), max_batch(items(b, &drops), 50));
+            let pairs = parallel::map(pairs, |(a, b)| (a.0, b.0));
+            assert!(pairs.into_iter().eq((0..a).zip(0..b)));
+            let steps = parallel::map(parallel::step_by(items(a, &drops), 3), |item| item.0);
+            assert!(steps.into_iter().eq((0..a).step_by(3)));
+            assert_eq!(drops.live(), 0);
+        }
+    });
+}
+
+/// A vector's items, which can be divided only so often.
+struct Brittle<'a> {
+    items: <Vec<Item> as Source>::Part,
+    cuts_left: &'a AtomicIsize,
+}
+
+impl IntoIterator for Brittle<'_> {
+    type Item = Item;
+    type IntoIter = <Vec<Item> as Source>::Part;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.items
+    }
+}
+
+impl Source for Brittle<'_> {
+    type Part = Self;
+
+    fn length(&self) -> usize {
+        self.items.length()
+    }
+
+    fn divide_at(self, index: usize) -> (Self, Self) {
+        let Self { items, cuts_left } = self;
+        if cuts_left.fetch_sub(1, Relaxed) == 0 {
+            throw("cut")
+        }
+        let parts = <[_; 2]>::from(items.divide_at(index));
+        parts.map(|items| Self { items, cuts_left }).into()
+    }
+}
+
+#[test]
+fn a_panic_in_a_source_is_passed_on() {
+    everywhere(|| {
+        let drops = DropCounter::new();
+        for cuts in 0..40 {
+            let source = Brittle {
+                items: items(100, &drops).divide_at(0).1,
+                cuts_left: &AtomicIsize::new(cuts),
+            };
+            let run = || parallel::map(max_batch(source, 1), |item| (thread::yield_now(), item));
+            assert_eq!(panic_message(run), "cut");
+            assert_eq!(drops.live(), 0);
+        }
     });
 }
 

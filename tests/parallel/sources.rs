@@ -71,6 +71,11 @@ fn empty_sources() {
     parallel::for_each_with(0..0, || unreachable!(), |(), _| unreachable!());
     assert_eq!(parallel::try_for_each(Vec::<u8>::new(), Err), Ok(()));
     assert_eq!(parallel::map(parallel::chunks(&none, 3), <[u8]>::len), []);
+    assert_eq!(parallel::sum(none, |x| x), 0);
+    assert_eq!(parallel::fold(none, || 1, |_, _| ()), []);
+    assert_eq!(parallel::filter_map(none, Some), []);
+    assert_eq!(parallel::flat_map(none, Some), []);
+    assert_eq!(parallel::try_map(none, Err::<u8, _>), Ok(vec![]));
     assert_eq!(parallel::reduce(0..0, || 7, |_, _| 0, |_, _| 0), 7);
     assert_eq!(
         parallel::find_first(parallel::zip(none, 0..0), |_| true),
@@ -101,6 +106,15 @@ fn bad_arguments_panic_with_a_clear_message() {
         panic_message(|| parallel::max_batch(0..2, 0).length()),
         "the limit of max_batch must not be 0"
     );
+    assert_eq!(
+        panic_message(|| parallel::step_by(0..2, 0).length()),
+        "the step of step_by must not be 0"
+    );
+    assert_eq!(
+        panic_message(|| parallel::step_by(0..u128::MAX, 2).length()),
+        "step_by needs a source of at most usize::MAX items"
+    );
+    assert_eq!(parallel::step_by(0..usize::MAX, usize::MAX - 1).length(), 2);
     assert_eq!(
         panic_message(|| vec![1].divide_at(2)),
         "cannot divide 1 items at 2"
@@ -136,7 +150,7 @@ impl Source for Liar {
 }
 
 #[test]
-fn map_does_not_trust_a_source() {
+fn loops_that_write_in_place_do_not_trust_a_source() {
     everywhere(|| {
         let drops = DropCounter::new();
         for length in [1, 2, 1000] {
@@ -155,6 +169,9 @@ fn map_does_not_trust_a_source() {
                 "a source yielded fewer items than its length"
             );
             assert_eq!(drops.live(), 0);
+            let range = 0..length;
+            let kept = parallel::filter_map(Liar { range, error: 1000 }, Some);
+            assert!(kept.into_iter().eq(0..length));
         }
     });
 }

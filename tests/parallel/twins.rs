@@ -1,6 +1,7 @@
 //! Each loop gives what its sequential twin does, on seeded random input.
 
 use std::rc::Rc;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
@@ -147,5 +148,28 @@ fn nested_loops() {
             parallel::map(parallel::chunks(&values, size), isolated),
             expected
         );
+    });
+}
+
+#[test]
+fn a_sum_of_floats_has_the_same_bits_everywhere() {
+    static FIRST: OnceLock<u64> = OnceLock::new();
+    everywhere(|| {
+        let term = |i: u32| f64::from(dawdle(i)).sin() * f64::from(i % 97).exp();
+        for limit in [1, 100, usize::MAX] {
+            let bits = parallel::sum(parallel::max_batch(0..9000, limit), term).to_bits();
+            assert_eq!(bits, *FIRST.get_or_init(|| bits));
+        }
+    });
+}
+
+#[test]
+fn long_results_of_filter_map_and_flat_map() {
+    everywhere(|| {
+        let items = || parallel::max_batch(0..40_000, usize::MAX);
+        let odd = parallel::filter_map(items(), |i| (dawdle(i) % 2 == 1).then_some(i));
+        assert!(odd.into_iter().eq((1..40_000).step_by(2)));
+        let all = parallel::flat_map(items(), |i| [2 * dawdle(i), 2 * i + 1].map(Box::new));
+        assert!(all.into_iter().map(|i| *i).eq(0..80_000));
     });
 }

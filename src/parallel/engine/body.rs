@@ -1,11 +1,13 @@
 //! What each kind of loop tells the engine, and how one batch runs.
 
+use super::remainder::Remainder;
 use crate::clock::Ticks;
+use crate::parallel::Source;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// What a loop does with its items. The items that one thread runs in a row are a piece.
-pub(in crate::parallel) trait Body<Item>: Sync {
+pub(crate) trait Body<Item>: Sync {
     /// What a piece carries from batch to batch. It stays on its thread.
     type State;
     type Output: Send;
@@ -13,6 +15,8 @@ pub(in crate::parallel) trait Body<Item>: Sync {
     const ORDER: Order = Order::Any;
     /// Whether the outputs need combining. If not, the loop returns `None` or any one of them.
     const COMBINES: bool = true;
+    /// If set, `run` gets a batch in parts, none of which crosses a multiple of this position.
+    const BLOCK: Option<u64> = None;
 
     /// For a piece whose first item is at `position`.
     fn start(&self, position: u64) -> Self::State;
@@ -34,7 +38,7 @@ pub(in crate::parallel) trait Body<Item>: Sync {
 
 /// In which order a shared loop starts its items.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::parallel) enum Order {
+pub(crate) enum Order {
     Any,
     /// Roughly ascending, for a loop that may be cut off.
     FromFront,
@@ -42,9 +46,9 @@ pub(in crate::parallel) enum Order {
 
 /// Some positions in a row. Those of a loop's batches never overlap, even if the source lies.
 #[derive(Clone, Copy)]
-pub(in crate::parallel) struct Span {
-    pub(in crate::parallel) position: u64,
-    pub(in crate::parallel) length: usize,
+pub(crate) struct Span {
+    pub(crate) position: u64,
+    pub(crate) length: usize,
 }
 
 impl Span {
@@ -56,21 +60,21 @@ impl Span {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::parallel) struct Batch<'a> {
-    pub(in crate::parallel) span: Span,
+pub(crate) struct Batch<'a> {
+    pub(crate) span: Span,
     cutoff: &'a Cutoff,
 }
 
 impl Batch<'_> {
     /// Whether no earlier batch has cut the loop off, and no batch has panicked.
     #[inline]
-    pub(in crate::parallel) fn is_wanted(self) -> bool {
+    pub(crate) fn is_wanted(self) -> bool {
         self.cutoff.wants(self.span.position)
     }
 
     /// Skips all later batches.
     #[inline]
-    pub(in crate::parallel) fn cut_off(self) {
+    pub(crate) fn cut_off(self) {
         self.cutoff.skip_from(self.span.end());
     }
 }
@@ -101,18 +105,28 @@ impl Cutoff {
 ///
 /// Never inlined, so that the user's loop is compiled once, knowing that nothing aliases `items`.
 #[inline(never)]
-pub(super) fn run_batch<P: IntoIterator, B: Body<P::Item>>(
+pub(super) fn run_batch<P: Source<Part = P>, B: Body<P::Item>>(
     body: &B,
     state: &mut Option<B::State>,
     items: P,
     span: Span,
     cutoff: &Cutoff,
-    ready: Option<&mut Ticks>,
+    mut ready: Option<&mut Ticks>,
 ) {
-    let items = items.into_iter();
-    if let Some(ready) = ready {
-        *ready = Ticks::now();
+    let mut left = Remainder::new(items, span);
+    loop {
+        let in_block = B::BLOCK.map(|block| block - left.position() % block);
+        let (part, rest) = match in_block {
+            Some(count) => left.split(count as usize),
+            None => (left, None),
+        };
+        let (span, items) = (part.span(), part.into_items().into_iter());
+        if let Some(ready) = ready.take() {
+            *ready = Ticks::now();
+        }
+        let so_far = state.take().unwrap_or_else(|| body.start(span.position));
+        *state = Some(body.run(so_far, items, Batch { span, cutoff }));
+        let Some(rest) = rest else { return };
+        left = rest;
     }
-    let so_far = state.take().unwrap_or_else(|| body.start(span.position));
-    *state = Some(body.run(so_far, items, Batch { span, cutoff }));
 }

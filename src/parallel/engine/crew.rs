@@ -16,13 +16,13 @@ use super::abort_if_forked;
 use crate::forkjoin::here::{self, HelperQueue, LoopPool};
 use crate::job::latch::Latch;
 use crate::process::Process;
+use crate::sync::Mutex;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
-use crate::sync::{MODELLED, Mutex};
 use crate::unwind::{self, Payload};
 
 /// How many helpers each participant calls as it starts. More than one makes the calls a tree.
-const FAN_OUT: usize = if MODELLED { 1 } else { 3 };
+const FAN_OUT: usize = 3;
 
 /// What a helper does. It may leave at any time, as long as the caller will do what is left.
 type Help<'a> = dyn Fn(&Crew<'_>) + Sync + 'a;
@@ -162,12 +162,12 @@ impl Crew<'_> {
         }
     }
 
-    /// For a participant that has just found its first batch.
+    /// For a participant that has just found its first batch. One helper is queued even if the group's share is
+    /// full, since a place may come free while every participant is in a slow item.
     pub(in crate::parallel) fn call_helpers(&self) {
-        for _ in 0..FAN_OUT {
-            if !self.call_helper() {
-                break;
-            }
+        let mut goes_on = self.pool.has_room() && self.queue_helper();
+        for _ in 1..FAN_OUT {
+            goes_on = goes_on && self.call_helper();
         }
     }
 
@@ -180,10 +180,14 @@ impl Crew<'_> {
     }
 
     /// Queues one helper, unless enough are queued or running, or the pool takes none now.
-    #[inline(never)]
     pub(in crate::parallel) fn call_helper(&self) -> bool {
+        self.pool.takes_helpers() && self.queue_helper()
+    }
+
+    #[inline(never)]
+    fn queue_helper(&self) -> bool {
         let add = |called| (called < self.wanted.load(Relaxed)).then_some(called + 1);
-        if !self.pool.takes_helpers() || self.called.fetch_update(Relaxed, Relaxed, add).is_err() {
+        if self.called.fetch_update(Relaxed, Relaxed, add).is_err() {
             return false;
         }
         self.queued.fetch_add(1, Relaxed);

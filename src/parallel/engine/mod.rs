@@ -5,13 +5,13 @@ pub(super) mod crew;
 mod history;
 mod pace;
 mod pieces;
-mod remainder;
-mod seats;
+pub(crate) mod remainder;
+pub(crate) mod seats;
 mod shared;
 
 use std::panic::Location;
 
-pub(super) use self::body::{Batch, Body, Order};
+pub(crate) use self::body::{Batch, Body, Order};
 use self::body::{Cutoff, run_batch};
 use self::history::Site;
 use self::pace::Pace;

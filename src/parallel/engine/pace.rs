@@ -3,7 +3,7 @@
 use crate::clock::Ticks;
 
 /// A batch is at most so many times as long as the one before, whose items may have been the cheap ones.
-const GROWTH: usize = 8;
+const GROWTH: usize = 16;
 
 /// How long a batch should take: a hundred times what starting one costs, which includes moving the state.
 #[inline]

@@ -4,14 +4,14 @@ use super::body::Span;
 use crate::parallel::Source;
 
 /// Never empty. It keeps its own count, so that positions are unique whatever the source says.
-pub(super) struct Remainder<P> {
+pub(crate) struct Remainder<P> {
     items: P,
     span: Span,
 }
 
 impl<P: Source<Part = P>> Remainder<P> {
     #[inline]
-    pub(super) fn whole(items: P) -> Option<Self> {
+    pub(crate) fn whole(items: P) -> Option<Self> {
         let (position, length) = (0, items.length());
         let span = Span { position, length };
         (length > 0).then_some(Self { items, span })
@@ -19,7 +19,7 @@ impl<P: Source<Part = P>> Remainder<P> {
 
     /// The first `count` items, or all if there are no more, and the others. `count` must not be 0.
     #[inline]
-    pub(super) fn split(self, count: usize) -> (Self, Option<Self>) {
+    pub(crate) fn split(self, count: usize) -> (Self, Option<Self>) {
         debug_assert!(count > 0);
         if count >= self.span.length {
             return (self, None);
@@ -48,23 +48,29 @@ impl<P: Source<Part = P>> Remainder<P> {
 }
 
 impl<P> Remainder<P> {
+    /// Puts together what `span` and `into_items` have taken apart.
     #[inline]
-    pub(super) fn span(&self) -> Span {
+    pub(crate) fn new(items: P, span: Span) -> Self {
+        Self { items, span }
+    }
+
+    #[inline]
+    pub(crate) fn span(&self) -> Span {
         self.span
     }
 
     #[inline]
-    pub(super) fn position(&self) -> u64 {
+    pub(crate) fn position(&self) -> u64 {
         self.span.position
     }
 
     #[inline]
-    pub(super) fn length(&self) -> usize {
+    pub(crate) fn length(&self) -> usize {
         self.span.length
     }
 
     #[inline]
-    pub(super) fn into_items(self) -> P {
+    pub(crate) fn into_items(self) -> P {
         self.items
     }
 }

@@ -47,25 +47,31 @@ impl<P> Seat<P> {
     #[inline]
     fn put(&self, locked: &mut Locked<'_, P>, remainder: Option<Remainder<P>>) {
         if let Some(remainder) = &remainder {
-            // Pairs with `span`, as the length does.
-            self.position.store(remainder.position(), Release);
+            self.position.store(remainder.position(), Relaxed);
         }
         // Pairs with `span`: whoever sees that items have left this seat also sees their move counted.
         (self.length).store(remainder.as_ref().map_or(0, Remainder::length), Release);
         **locked = remainder;
     }
 
-    /// `None` if the seat has no items that are wanted.
+    /// Drops any items, once the seat is unlocked.
+    fn clear(&self, mut locked: Locked<'_, P>) {
+        let unwanted = locked.take();
+        self.put(&mut locked, None);
+        drop(locked);
+        drop(unwanted);
+    }
+
+    /// `None` if the seat is empty. The position is only a hint.
     #[inline]
-    fn span(&self, cutoff: &Cutoff) -> Option<Span> {
-        // Both pair with `put`.
-        let length = self.length.load(Acquire);
-        let position = (length > 0).then(|| self.position.load(Acquire))?;
-        cutoff.wants(position).then_some(Span { position, length })
+    fn span(&self) -> Option<Span> {
+        // Pairs with `put`.
+        let (length, position) = (self.length.load(Acquire), self.position.load(Relaxed));
+        (length > 0).then_some(Span { position, length })
     }
 }
 
-pub(super) struct Seats<P> {
+pub(crate) struct Seats<P> {
     /// The caller's first. In a search, one more that nobody occupies comes last: the unclaimed items.
     seats: Box<[CachePadded<Seat<P>>]>,
     order: Order,
@@ -75,7 +81,7 @@ pub(super) struct Seats<P> {
 }
 
 /// A participant's claim on a seat. What it leaves there is for the others to steal.
-pub(super) struct Occupant<'a, P> {
+pub(crate) struct Occupant<'a, P> {
     seats: &'a Seats<P>,
     index: usize,
     /// The position of the last items that it has taken from a search's unclaimed ones.
@@ -83,7 +89,7 @@ pub(super) struct Occupant<'a, P> {
 }
 
 impl<P> Seats<P> {
-    pub(super) fn new(items: Remainder<P>, participants: usize, order: Order) -> Self {
+    pub(crate) fn new(items: Remainder<P>, participants: usize, order: Order) -> Self {
         let (count, first_holder) = match order {
             Order::Any => (participants, 0),
             Order::FromFront => (participants + 1, participants),
@@ -98,18 +104,18 @@ impl<P> Seats<P> {
         }
     }
 
-    pub(super) fn participants(&self) -> usize {
+    pub(crate) fn participants(&self) -> usize {
         self.seats.len() - usize::from(self.order == Order::FromFront)
     }
 
     /// Whether this thread takes part already, further up its stack.
-    pub(super) fn has_this_thread(&self) -> bool {
+    pub(crate) fn has_this_thread(&self) -> bool {
         let thread = ThreadMark::current().0;
         (self.seats.iter()).any(|seat| seat.occupant.load(Relaxed) == thread)
     }
 
     /// Takes the first free seat.
-    pub(super) fn occupy(&self) -> Option<Occupant<'_, P>> {
+    pub(crate) fn occupy(&self) -> Option<Occupant<'_, P>> {
         let thread = ThreadMark::current().0;
         // The seat's lock orders what its occupants do.
         let take = |seat: &CachePadded<Seat<P>>| {
@@ -140,7 +146,7 @@ impl<'a, P> Occupant<'a, P> {
     }
 
     #[inline]
-    pub(super) fn has_items(&self) -> bool {
+    pub(crate) fn has_items(&self) -> bool {
         self.seat().length.load(Relaxed) > 0
     }
 
@@ -152,7 +158,7 @@ impl<'a, P> Occupant<'a, P> {
             let moves_before = moves.load(Acquire);
             let candidates = iter::zip(0.., seats)
                 .filter(|&(index, _)| index != self.index)
-                .filter_map(|(index, seat)| Some((index, seat.span(&self.seats.cutoff)?)));
+                .filter_map(|(index, seat)| Some((index, seat.span()?)));
             let best = match self.seats.order {
                 Order::Any => candidates.max_by_key(|(_, span)| span.length),
                 // Items that this participant has overtaken are slow, and go before the unclaimed ones.
@@ -176,16 +182,13 @@ impl<'a, P> Occupant<'a, P> {
 impl<P: Source<Part = P>> Occupant<'_, P> {
     /// Up to `most` items from this seat. `None` leaves it empty.
     #[inline]
-    pub(super) fn next_batch(&self, most: usize) -> Option<Remainder<P>> {
+    pub(crate) fn next_batch(&self, most: usize) -> Option<Remainder<P>> {
         let seat = self.seat();
         let mut locked = seat.remainder.lock();
-        let items = locked.take()?;
-        if !self.seats.cutoff.wants(items.position()) {
-            seat.put(&mut locked, None);
-            // The items' destructors run after this.
-            drop(locked);
+        let Some(items) = locked.take_if(|items| self.seats.cutoff.wants(items.position())) else {
+            seat.clear(locked);
             return None;
-        }
+        };
         let count = most.min(items.length() / LEAST_BATCHES).max(1);
         let (batch, rest) = items.split(count);
         seat.put(&mut locked, rest);
@@ -194,7 +197,7 @@ impl<P: Source<Part = P>> Occupant<'_, P> {
 
     /// Fills this seat, which must be empty, and returns the first of its new items. It takes up to `claim` of
     /// a search's unclaimed items. `None` if no items are left.
-    pub(super) fn steal(&mut self, claim: usize) -> Option<Remainder<P>> {
+    pub(crate) fn steal(&mut self, claim: usize) -> Option<Remainder<P>> {
         loop {
             if let first @ Some(_) = self.steal_from(self.victim()?, claim) {
                 return first;
@@ -212,7 +215,11 @@ impl<P: Source<Part = P>> Occupant<'_, P> {
         } else {
             (ours, theirs) = (own.remainder.lock(), victim.remainder.lock());
         }
-        let items = theirs.take_if(|items| seats.cutoff.wants(items.position()))?;
+        let Some(items) = theirs.take_if(|items| seats.cutoff.wants(items.position())) else {
+            drop(ours);
+            victim.clear(theirs);
+            return None;
+        };
         let (stolen, left) = if self.is_unclaimed(index) {
             // So the items that run beyond a match are at most half as many as those before it.
             let allowed = items.position() / (2 * seats.participants() as u64);

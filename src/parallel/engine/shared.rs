@@ -24,6 +24,9 @@ const WORK_PER_HELPER: Ticks = Ticks::micros(5);
 /// In a search, a participant claims the items for at least so many batches at a time. With more
 /// participants it claims more, so that the lock on the unclaimed items does not get busier.
 const BATCHES_PER_CLAIM: usize = 16;
+/// A loop that may be long has up to so many batches for each participant even where its items are cheap, since
+/// its cost may lie in a short stretch anywhere.
+const CAUTIOUS_BATCHES: u64 = 128;
 /// A batch takes at least so many times as long as the source took to set it up.
 const WORK_PER_SETUP: u64 = 8;
 
@@ -55,15 +58,18 @@ where
     let worked = CachePadded::new(AtomicU64::new(start.worked.0));
     let outcome = LoopPool::enter(|pool| {
         let participants = pool.size().min(span.length);
+        let expected = start.expected.unwrap_or(Ticks(u64::MAX));
+        let cautious = pace::batch_time::<B::State>().0 * CAUTIOUS_BATCHES * participants as u64;
         let shared = Shared {
             body,
             seats: Seats::new(items, participants, B::ORDER),
             pieces: &pieces,
             worked: &worked,
             batch_limit: start.batch_limit.unwrap_or(usize::MAX),
-            expected: start.expected.unwrap_or(Ticks(u64::MAX)),
+            expected,
+            least_item_cost: expected.0.min(cautious) as f32 / span.length as f32,
         };
-        let helpers = (shared.expected.0 / WORK_PER_HELPER.0).min(participants as u64 - 1);
+        let helpers = (expected.0 / WORK_PER_HELPER.0).min(participants as u64 - 1);
         let mut lead = |crew: &Crew<'_>| shared.lead(crew, state, 0..span.position, start.pace);
         let outcome = unwind::catch(|| {
             Crew::run(pool, helpers as usize, &|crew| shared.help(crew), &mut lead);
@@ -89,6 +95,8 @@ struct Shared<'a, P, B, Output> {
     worked: &'a AtomicU64,
     batch_limit: usize,
     expected: Ticks,
+    /// Batches are sized as if each item took at least so many ticks.
+    least_item_cost: f32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -198,7 +206,8 @@ where
             // Only a set-up that was slow twice in a row counts. Once, it is a wake-up or a stall.
             let usual_setup = setup.min(mem::replace(&mut last_setup, setup));
             let target = batch_time.max(Ticks(usual_setup.0.saturating_mul(WORK_PER_SETUP)));
-            pace = Pace::after(span.length, time, target);
+            let least_time = Ticks((self.least_item_cost * span.length as f32) as u64);
+            pace = Pace::after(span.length, time.max(least_time), target);
             total.add(span.length, time);
             since_steal.add(span.length, time);
             if total.time > self.expected {

@@ -143,10 +143,10 @@ fn a_batch_takes_a_few_microseconds() {
         let pool = pool(1);
         for (cost, expected) in [(CHEAP, 1000..3000), (Ticks::micros(1), 3..10), (SLOW, 1..2)] {
             let run = |items: Noted<'_>| parallel::for_each(items, |_| cost.pass());
-            let batches = pool.install(|| batches(20_000, Ticks::ZERO, run));
+            let batches = pool.install(|| batches(300_000, Ticks::ZERO, run));
             assert_eq!(batches[0], 0..1);
             assert!(expected.contains(&longest(&batches)), "{batches:?}");
-            assert!((batches.windows(2)).all(|pair| pair[1].len() <= 8 * pair[0].len()));
+            assert!((batches.windows(2)).all(|pair| pair[1].len() <= 16 * pair[0].len()));
         }
     });
 }
@@ -162,15 +162,25 @@ fn slow_items_at_the_end_of_a_shared_loop_are_in_many_batches() {
 }
 
 #[test]
+fn slow_items_in_the_middle_are_in_many_batches_on_every_call() {
+    on_pools(|| {
+        let slow = 6000..6500;
+        let item = |i| if slow.contains(&i) { SLOW } else { CHEAP }.pass();
+        let run = |items: Noted<'_>| parallel::for_each(items, item);
+        (0..3).for_each(|_| assert!(longest(&batches(10_000, Ticks::ZERO, run)) <= 50));
+    });
+}
+
+#[test]
 fn max_batch_caps_batches_through_other_sources() {
     on_pools(|| {
         let run = |items: Noted<'_>| {
             let capped = max_batch(max_batch(items, 7), 9);
-            let wrapped = parallel::enumerate(parallel::zip(max_batch(0..5000, 8), capped));
+            let wrapped = parallel::enumerate(parallel::zip(max_batch(0..500_000, 8), capped));
             let wrapped = parallel::step_by(wrapped, 1);
             parallel::for_each(wrapped, |_| CHEAP.pass());
         };
-        assert_eq!(longest(&batches(5000, Ticks::ZERO, run)), 7);
+        assert_eq!(longest(&batches(500_000, Ticks::ZERO, run)), 7);
     });
 }
 
