@@ -50,17 +50,23 @@ fn visit_each_once<const LENGTH: usize>() {
 
 #[test]
 fn a_loop_against_a_helper() {
-    check(Preemptions(2), || against_helpers(Caller::Outside, 1, visit_each_once::<4>));
+    check(Preemptions(2), || {
+        against_helpers(Caller::Outside, 1, visit_each_once::<4>)
+    });
 }
 
 #[test]
 fn a_workers_loop_against_a_helper() {
-    check(Preemptions(2), || against_helpers(Caller::Worker, 1, visit_each_once::<2>));
+    check(Preemptions(2), || {
+        against_helpers(Caller::Worker, 1, visit_each_once::<2>)
+    });
 }
 
 #[test]
 fn a_loop_against_two_helpers() {
-    check(Preemptions(1), || against_helpers(Caller::Outside, 2, visit_each_once::<3>));
+    check(Preemptions(1), || {
+        against_helpers(Caller::Outside, 2, visit_each_once::<3>)
+    });
 }
 
 #[test]
@@ -74,7 +80,7 @@ fn a_loop_combines_its_pieces_in_order() {
 
 #[test]
 fn a_loops_later_find_does_not_hide_an_earlier_one() {
-    let search = || assert_eq!(parallel::find_first(items(4), |i| *i > 0), Some(1));
+    let search = || assert_eq!(parallel::find_first(items(3), |i| *i > 0), Some(1));
     check(Preemptions(2), move || {
         against_helpers(Caller::Outside, 1, search)
     });

@@ -43,9 +43,14 @@ pub(in crate::parallel) struct Crew<'a> {
 /// The part of a loop that may outlive it.
 struct Header {
     holds: AtomicUsize,
-    /// Set when a helper gives up the last hold.
-    released: Latch,
+    /// On the caller's stack. A helper that gives up the last hold sets it.
+    released: *const Latch,
 }
+
+// SAFETY: the pointer stands for a `&Latch`, and `Latch` is `Sync`.
+unsafe impl Send for Header {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Header {}
 
 /// Keeps the loop from ending.
 struct Hold(Arc<Header>);
@@ -71,8 +76,9 @@ impl Header {
 impl Drop for Hold {
     fn drop(&mut self) {
         if self.0.release() {
-            // SAFETY: this keeps the header alive, and the count never rises from 0, so it falls to 0 once.
-            unsafe { Latch::set(&self.0.released) };
+            // SAFETY: the caller's release was not the last, so it waits for the latch. The count never rises from
+            // 0, so nobody else sets it.
+            unsafe { Latch::set(self.0.released) };
         }
     }
 }
@@ -103,12 +109,13 @@ impl Crew<'_> {
         help: &Help<'_>,
         lead: &mut dyn FnMut(&Crew<'_>),
     ) {
+        let released = Latch::new();
         let crew = CachePadded::new(Crew {
             pool,
             help,
             header: Arc::new(Header {
                 holds: AtomicUsize::new(1),
-                released: Latch::new(),
+                released: &released,
             }),
             process: Process::current(),
             wanted: AtomicUsize::new(wanted),
@@ -119,7 +126,7 @@ impl Crew<'_> {
         unwind::abort_on_unwind(|| {
             crew.take_part(|| lead(&crew));
             if !crew.header.release() {
-                here::wait_for_helpers(&crew.header.released);
+                here::wait_for_helpers(&released);
             }
         });
         let first_panic = crew.first_panic.lock().take();
