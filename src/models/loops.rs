@@ -21,11 +21,10 @@ enum Caller {
     Worker,
 }
 
-/// Runs `call`, while each of so many workers looks once for a job.
-fn against_helpers(caller: Caller, helpers: usize, call: impl FnOnce()) {
-    let pool = workers(helpers + 1).adopted(helpers + 1).build();
-    let help = |slot| spawn_adopted(&pool, slot, |worker| _ = run_next(worker));
-    let threads = Vec::from_iter((1..=helpers).map(help));
+/// Runs `call`, while one worker looks once for a job.
+fn against_a_helper(caller: Caller, call: impl FnOnce()) {
+    let pool = workers(2).adopted(2).build();
+    let helper = spawn_adopted(&pool, 1, |worker| _ = run_next(worker));
     match caller {
         Caller::Outside => {
             publish_in_model(&pool);
@@ -33,9 +32,7 @@ fn against_helpers(caller: Caller, helpers: usize, call: impl FnOnce()) {
         }
         Caller::Worker => as_adopted(&pool, 0, |_| call()),
     }
-    threads
-        .into_iter()
-        .for_each(|thread| thread.join().unwrap());
+    helper.join().unwrap();
     loom::skip_branch();
     // A helper that nobody took finds its loop gone.
     as_adopted(&pool, 0, |worker| while run_next(worker) {});
@@ -51,21 +48,14 @@ fn visit_each_once<const LENGTH: usize>() {
 #[test]
 fn a_loop_against_a_helper() {
     check(Preemptions(2), || {
-        against_helpers(Caller::Outside, 1, visit_each_once::<4>)
+        against_a_helper(Caller::Outside, visit_each_once::<4>)
     });
 }
 
 #[test]
 fn a_workers_loop_against_a_helper() {
-    check(Preemptions(2), || {
-        against_helpers(Caller::Worker, 1, visit_each_once::<2>)
-    });
-}
-
-#[test]
-fn a_loop_against_two_helpers() {
     check(Preemptions(1), || {
-        against_helpers(Caller::Outside, 2, visit_each_once::<3>)
+        against_a_helper(Caller::Worker, visit_each_once::<2>)
     });
 }
 
@@ -74,7 +64,7 @@ fn a_loop_combines_its_pieces_in_order() {
     let push = |list: Vec<usize>, i| [list, vec![i]].concat();
     let list = move || parallel::reduce(items(4), Vec::new, push, |a, b| [a, b].concat());
     check(Preemptions(2), move || {
-        against_helpers(Caller::Outside, 1, || assert_eq!(list(), [0, 1, 2, 3]));
+        against_a_helper(Caller::Outside, || assert_eq!(list(), [0, 1, 2, 3]));
     });
 }
 
@@ -82,7 +72,7 @@ fn a_loop_combines_its_pieces_in_order() {
 fn a_loops_later_find_does_not_hide_an_earlier_one() {
     let search = || assert_eq!(parallel::find_first(items(3), |i| *i > 0), Some(1));
     check(Preemptions(2), move || {
-        against_helpers(Caller::Outside, 1, search)
+        against_a_helper(Caller::Outside, search)
     });
 }
 

@@ -159,7 +159,7 @@ fn items_that_wait_for_another_pool_overlap_and_nest_no_deeper_than_the_pools_si
 #[test]
 fn a_state_of_48_kib_fits_on_a_default_stack_at_any_length() {
     type Histogram = [u32; 3 * 4096];
-    const EMPTY: Histogram = [0; 3 * 4096];
+    static EMPTY: Histogram = [0; 3 * 4096];
     fn count(bins: &mut Histogram, n: usize) {
         bins[n % bins.len()] += 1;
     }
