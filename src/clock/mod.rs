@@ -2,12 +2,10 @@
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod estimated;
-mod ticks;
 
 use std::time::Duration;
 
 pub(crate) use self::source::{CAN_TIME_WORK, Instant, from_std};
-pub(crate) use self::ticks::Ticks;
 use crate::sys::timer_slack;
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]

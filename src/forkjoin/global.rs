@@ -27,7 +27,7 @@ per_process! {
 
 /// This process's global pool, or else the stale pointer that a new one has to replace.
 #[inline]
-pub(super) fn existing() -> Result<&'static Registry, *mut Registry> {
+pub(crate) fn existing() -> Result<&'static Registry, *mut Registry> {
     // Pairs with the exchange in `publish`.
     let global = GLOBAL.load(Acquire);
     // SAFETY: a published pool is never freed.
@@ -61,7 +61,7 @@ pub(super) fn build(
 }
 
 #[inline]
-pub(super) fn registry() -> &'static Registry {
+pub(crate) fn registry() -> &'static Registry {
     existing().unwrap_or_else(|_| build_by_default())
 }
 

@@ -57,7 +57,7 @@ impl Registry {
 
     /// Has a worker run `op`. The caller must be no current worker of this pool.
     #[inline(never)]
-    pub(super) fn hand_over<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
+    pub(crate) fn hand_over<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
         let span = trace::carry();
         let (mut op, mut result) = (Some(op), None);
         // The closure stays here until it runs, so that a refusal drops it.

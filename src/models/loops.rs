@@ -4,7 +4,7 @@
 
 use super::setup::{as_adopted, run_next, spawn_adopted, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, unexplored};
-use crate::forkjoin::publish_in_model;
+use crate::forkjoin::global::publish_in_model;
 use crate::parallel::engine::Order;
 use crate::parallel::engine::remainder::Remainder;
 use crate::parallel::engine::seats::Seats;

@@ -79,6 +79,7 @@ mod map;
 mod max_batch;
 mod owned;
 mod reduce;
+mod scheduler;
 mod search;
 mod source;
 mod step_by;
@@ -86,6 +87,7 @@ mod sum;
 #[cfg(all(test, not(loom)))]
 mod tests;
 mod thread_mark;
+mod ticks;
 mod try_map;
 
 pub use adapters::{chunks, chunks_mut, enumerate, zip};

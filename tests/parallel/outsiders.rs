@@ -25,14 +25,16 @@ fn items_have_the_stack_that_the_pool_was_given() {
             }
         }
     };
-    in_child(|| {
-        let builder = ThreadPool::builder().num_threads(2).stack_size(32 << 20);
-        builder.build_global().unwrap();
-        let small = thread::Builder::new().stack_size(1 << 20);
-        small.spawn(all_loops).unwrap().join().unwrap();
-        let executor = executors::single();
-        executor.submit(all_loops).unwrap().join().unwrap();
-    });
+    for caller_joins in [false, true] {
+        in_child(|| {
+            let builder = ThreadPool::builder().num_threads(2).stack_size(32 << 20);
+            builder.caller_joins(caller_joins).build_global().unwrap();
+            let small = thread::Builder::new().stack_size(1 << 20);
+            small.spawn(all_loops).unwrap().join().unwrap();
+            let executor = executors::single();
+            executor.submit(all_loops).unwrap().join().unwrap();
+        });
+    }
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! What each kind of loop tells the engine, and how one batch runs.
 
 use super::remainder::Remainder;
-use crate::clock::Ticks;
 use crate::parallel::Source;
+use crate::parallel::ticks::Ticks;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 

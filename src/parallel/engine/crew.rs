@@ -13,8 +13,8 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use super::abort_if_forked;
-use crate::forkjoin::here::{self, HelperQueue, LoopPool};
 use crate::job::latch::Latch;
+use crate::parallel::scheduler::{self, HelperQueue, LoopPool};
 use crate::process::Process;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicUsize;
@@ -126,7 +126,7 @@ impl Crew<'_> {
         unwind::abort_on_unwind(|| {
             crew.take_part(|| lead(&crew));
             if !crew.header.release() {
-                here::wait_for_helpers(&released);
+                scheduler::wait_for_helpers(&released);
             }
         });
         let first_panic = crew.first_panic.lock().take();

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::clock::Ticks;
+use crate::parallel::ticks::Ticks;
 use crate::sync::atomic64::AtomicU64;
 
 /// A loop this long gains from workers that are awake.

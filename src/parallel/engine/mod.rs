@@ -18,8 +18,8 @@ use self::pace::Pace;
 use self::remainder::Remainder;
 use self::shared::Start;
 use super::Source;
-use crate::clock::Ticks;
-use crate::forkjoin::here;
+use crate::parallel::scheduler;
+use crate::parallel::ticks::Ticks;
 use crate::process::Process;
 use crate::unwind;
 
@@ -32,8 +32,8 @@ pub(super) fn run<S: Source, B: Body<S::Item>>(source: S, body: B) -> Option<B::
     let code: fn(_, _, _, _) -> _ = run_here::<S::Part, B>;
     let site = Site::new(Location::caller(), code as usize);
     let body = &body;
-    if here::lacks_stack() {
-        return here::hand_over(move || run_here(items, body, site, batch_limit));
+    if scheduler::lacks_stack() {
+        return scheduler::hand_over(move || run_here(items, body, site, batch_limit));
     }
     run_here(items, body, site, batch_limit)
 }

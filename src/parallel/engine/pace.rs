@@ -1,6 +1,6 @@
 //! How many items run in one go. A batch that has begun cannot be shared or stopped, so it is kept short.
 
-use crate::clock::Ticks;
+use crate::parallel::ticks::Ticks;
 
 /// A batch is at most so many times as long as the one before, whose items may have been the cheap ones.
 const GROWTH: usize = 16;

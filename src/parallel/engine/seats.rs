@@ -145,11 +145,6 @@ impl<'a, P> Occupant<'a, P> {
         &self.seats.seats[self.index]
     }
 
-    #[inline]
-    pub(crate) fn has_items(&self) -> bool {
-        self.seat().length.load(Relaxed) > 0
-    }
-
     /// The seat to steal from. `None` if no items are left.
     fn victim(&self) -> Option<usize> {
         let Seats { seats, moves, .. } = self.seats;

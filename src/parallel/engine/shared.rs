@@ -13,9 +13,9 @@ use super::pace::{self, Pace};
 use super::pieces::Pieces;
 use super::remainder::Remainder;
 use super::seats::{Occupant, Seats};
-use crate::clock::Ticks;
-use crate::forkjoin::here::{self, LoopPool};
 use crate::parallel::Source;
+use crate::parallel::scheduler::{self, LoopPool};
+use crate::parallel::ticks::Ticks;
 use crate::sync::atomic64::AtomicU64;
 use crate::unwind;
 
@@ -168,7 +168,7 @@ where
         let (mut total, mut since_steal) = (Tally::default(), Tally::default());
         let (mut last_ended, mut last_setup) = (None, Ticks::ZERO);
 
-        while role == Role::Caller || !here::is_beyond_share() {
+        while role == Role::Caller || !scheduler::is_beyond_share() {
             let own = seat.next_batch(pace.items().min(self.batch_limit));
             let Some(batch) = own.or_else(|| {
                 let claim = mem::take(&mut since_steal).pace_for(claim_time);
@@ -178,7 +178,7 @@ where
             };
             if total.items == 0 {
                 crew.call_helpers();
-            } else if seat.has_items() {
+            } else {
                 crew.call_missing_helper();
             }
             let span = batch.span();
@@ -216,7 +216,7 @@ where
             if role == Role::NestedHelper {
                 break;
             }
-            here::yield_to_urgent_groups();
+            scheduler::yield_to_urgent_groups();
             last_ended = Some(Ticks::now());
         }
         self.end_piece(&mut piece);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use crate::ThreadPool;
-use crate::clock::Ticks;
+use crate::parallel::ticks::Ticks;
 
 /// Fails if `test` hangs. Its thread has a manual clock.
 fn watchdog(test: impl FnOnce() + Send + 'static) {

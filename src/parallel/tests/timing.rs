@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{pool, watchdog};
-use crate::clock::Ticks;
 use crate::context::Context;
+use crate::parallel::ticks::Ticks;
 use crate::parallel::{self, Source, max_batch};
 
 const CHEAP: Ticks = Ticks(Ticks::micros(1).0 / 300);

@@ -9,8 +9,8 @@ use std::thread;
 use fastrand::Rng;
 
 use super::{pool, watchdog};
-use crate::clock::Ticks;
 use crate::parallel;
+use crate::parallel::ticks::Ticks;
 
 const SEEDS: u64 = 60;
 

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
-use super::global;
 use crate::context::{Context, Region};
+use crate::forkjoin::global;
 use crate::job::latch::Latch;
 use crate::job::{Class, Work};
 use crate::process::ForkHook;
