@@ -55,6 +55,7 @@ impl Drop for AbortOnUnwind {
 }
 
 #[cold]
+#[inline(never)]
 pub(crate) fn abort(reason: &str) -> ! {
     warn(format_args!("{reason}; aborting"));
     std::process::abort()

@@ -11,15 +11,18 @@ const LEVELS: usize = 200;
 
 thread_local! {
     static LAST_LEVEL: Cell<Option<usize>> = const { Cell::new(None) };
+    static LEVELS_SEEN: Cell<usize> = const { Cell::new(0) };
     static LARGEST_STEP: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Notes how far the stack has grown since this thread's last level.
+/// Notes how far the stack has grown since this thread's last level. The outermost scope also holds what all
+/// inside it share, once, and is left out.
 #[inline(never)]
 fn mark_level() {
     let local = 0_u8;
     let here = std::ptr::from_ref(black_box(&local)).addr();
-    if let Some(last) = LAST_LEVEL.replace(Some(here)) {
+    let is_nested = LEVELS_SEEN.replace(LEVELS_SEEN.get() + 1) > 1;
+    if let Some(last) = LAST_LEVEL.replace(Some(here)).filter(|_| is_nested) {
         LARGEST_STEP.set(LARGEST_STEP.get().max(last.abs_diff(here)));
     }
 }

@@ -45,7 +45,7 @@ impl Signal {
     }
 
     #[inline]
-    pub(super) fn in_process(process: Process) -> Self {
+    fn in_process(process: Process) -> Self {
         Self {
             raised: AtomicBool::new(false),
             watchers: Mutex::default(),
@@ -53,9 +53,10 @@ impl Signal {
         }
     }
 
+    /// A new signal in the process of `other`.
     #[inline]
-    pub(super) fn process(&self) -> Process {
-        self.process
+    pub(crate) fn beside(other: &Self) -> Self {
+        Self::in_process(other.process)
     }
 
     /// Wakes the watchers, even if it was raised before.

@@ -17,20 +17,14 @@ pub(crate) struct ScopeFlag<'a> {
 }
 
 impl<'a> ScopeFlag<'a> {
-    /// An outermost scope makes the signal, in `room`. `pool` is that of the pool which the scope runs in.
+    /// `signal` must be that of `outer`, if there is one.
     #[inline]
-    pub(crate) fn inside(
-        outer: Option<&'a Self>,
-        pool: &Signal,
-        room: &'a mut Option<Signal>,
-    ) -> Self {
+    pub(crate) fn inside(outer: Option<&'a Self>, signal: &'a Signal) -> Self {
+        let cancelled = AtomicBool::new(false);
         Self {
-            cancelled: AtomicBool::new(false),
+            cancelled,
             outer,
-            signal: match outer {
-                Some(outer) => outer.signal,
-                None => room.insert(Signal::in_process(pool.process())),
-            },
+            signal,
         }
     }
 
@@ -53,7 +47,8 @@ impl<'a> ScopeFlag<'a> {
         self.signal.is_raised() && outwards.any(Self::is_cancelled)
     }
 
-    pub(super) fn signal(&self) -> &Signal {
+    #[inline]
+    pub(crate) fn signal(&self) -> &Signal {
         self.signal
     }
 }

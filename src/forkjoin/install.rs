@@ -5,9 +5,10 @@
 use crate::context::{Context, ContextRef, Region};
 use crate::job::forks::END;
 use crate::job::frame::{Frame, Header, Queue};
-use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Registry, Wait, Worker};
+use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Pass, Registry, Wait, Worker};
 use crate::sys::stack;
-use crate::{trace, unwind};
+use crate::trace;
+use crate::unwind::{self, AbortOnUnwind};
 
 /// Whether a task or a region runs in `context`. Other pools may depend on such a caller.
 #[inline]
@@ -16,7 +17,7 @@ pub(super) fn is_inside_work(context: &Context<'_>) -> bool {
 }
 
 /// Near the end of a worker's stack, a region for the jobs of one wait, which then starts no others.
-#[inline]
+#[inline(never)]
 pub(super) fn region_if_stack_is_short<'a>(outer: &Context<'a>) -> Option<Box<Region<'a>>> {
     stack::is_short().then(|| Box::new(Region::for_own_wait(outer.region)))
 }
@@ -59,68 +60,75 @@ impl Registry {
     #[inline(never)]
     pub(crate) fn hand_over<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
         let span = trace::carry();
-        let (mut op, mut result) = (Some(op), None);
-        // The closure stays here until it runs, so that a refusal drops it.
-        let frame = Frame::new(|_| result = op.take().map(|op| span.in_scope(op)), END);
+        let pass = self.enter_unless_set_aside();
+        let frame = Frame::new(|_| span.in_scope(op), END);
         // SAFETY: the frame is new, and its outcome is taken once it has run.
         unwind::resume(unsafe {
-            self.run_frame(frame.header());
+            self.run_frame(frame.header(), pass);
             frame.take_outcome()
-        });
-        result.expect("a worker has run the call")
+        })
     }
 
-    /// Returns when a worker has run the frame. Unwinds only before that.
+    /// `None` on a thread that is a worker of this pool, but stands in for another pool's just now.
+    #[inline(never)]
+    fn enter_unless_set_aside(&self) -> Option<Pass<'_>> {
+        Worker::with_current(|worker| {
+            worker
+                .and_then(|worker| worker.set_aside_in(self))
+                .is_none()
+        })
+        .then(|| self.enter())
+    }
+
+    /// Returns when a worker has run the frame. Never unwinds.
     ///
     /// # Safety
     /// `header` must be that of a live frame, which has not been made a job before.
     #[inline(always)]
-    unsafe fn run_frame(&self, header: *const Header) {
-        let borrow = Borrow::new();
-        let own_region = region_if_stack_is_short(borrow.context());
-        let mut context = self.context_for(borrow.context());
+    unsafe fn run_frame(&self, header: *const Header, pass: Option<Pass<'_>>) {
+        // SAFETY: each of the two calls below that can run user code holds a `Borrow` of this context.
+        let outer = unsafe { ContextRef::current().get() };
+        let own_region = region_if_stack_is_short(outer);
+        let mut context = self.context_for(outer);
         context.region = own_region.as_deref().or(context.region);
-        // SAFETY: this waits for the frame's latch while the context lasts, and the wait does not unwind.
+        // SAFETY: this waits for the frame's latch while the context lasts.
         unsafe {
-            self.queue_frame(header, &context);
-            let (latch, limit) = ((*header).latch(), Limit::to(own_region.as_deref()));
-            Wait::Jobs {
-                pool: self,
-                latch,
-                limit,
-            }
-            .run();
+            self.queue_frame(header, &context, pass);
+            let (pool, latch, limit) = (self, (*header).latch(), Limit::to(own_region.as_deref()));
+            Wait::Jobs { pool, latch, limit }.run();
         }
     }
 
-    /// Unwinds only if the pool refuses the frame.
-    ///
     /// # Safety
     /// As for [`Fork::into_job`].
     #[inline(never)]
-    unsafe fn queue_frame(&self, header: *const Header, context: &Context<'_>) {
+    unsafe fn queue_frame(
+        &self,
+        header: *const Header,
+        context: &Context<'_>,
+        _pass: Option<Pass<'_>>,
+    ) {
         let (region, context, origin) = (context.region, ContextRef::to(context), Origin::OUTSIDE);
-        // SAFETY: the caller's promise.
-        let job = || unsafe {
+        let (_borrow, fork, guard) = (
+            Borrow::new(),
             Fork {
                 header,
                 context,
                 origin,
-            }
-            .into_job(Queue::Injector)
-        };
-        Worker::with_current(|worker| {
+            },
+            AbortOnUnwind,
+        );
+        // SAFETY: the caller's promise. The region lasts as long as the context.
+        Worker::with_current(|worker| unsafe {
+            let job = fork.into_job(Queue::Injector);
             if let Some(own) = worker.and_then(|worker| worker.set_aside_in(self)) {
-                return unwind::abort_on_unwind(|| own.as_current(|| own.run(job())));
+                return own.as_current(|| own.run(job));
             }
-            let _pass = self.enter();
+            worker.inspect(|worker| worker.flush());
             let caller = Context::with_current(is_inside_work).then(|| Caller::at(header));
-            unwind::abort_on_unwind(|| {
-                worker.inspect(|worker| worker.flush());
-                // SAFETY: the region lasts as long as the context.
-                unsafe { self.inject_call(caller, region, job()) };
-                self.lifecycle.work_if_unstaffed();
-            });
+            self.inject_call(caller, region, job);
+            self.lifecycle.work_if_unstaffed();
         });
+        guard.disarm();
     }
 }

@@ -18,6 +18,8 @@ pub(crate) enum Class {
     Fork,
     /// A scope's task, or a job that runs others. Such a job settles the worker's credit by itself.
     Scoped,
+    /// Keeps the place of a job in a first-in first-out queue. Only one type of work has this class.
+    Token,
     /// Nobody waits for the job, so it may be dropped unrun.
     Detached,
 }
@@ -127,10 +129,14 @@ impl<C> Job<C> {
         unsafe { &*self.storage.as_ptr().cast() }
     }
 
-    #[inline]
-    pub(crate) fn run(self, runner: &C) {
-        // SAFETY: the methods are those of the stored work, and the job is consumed.
-        unsafe { (self.methods.run)(&self.storage, runner) };
+    /// Runs the job in `place`, if there is one, and leaves none. A move would cost each nested wait a copy's stack.
+    #[inline(always)]
+    pub(crate) fn run(place: &mut Option<Self>, runner: &C) {
+        if let Some(job) = place {
+            // SAFETY: the methods are those of the stored work, which does not unwind, and is then forgotten.
+            unsafe { (job.methods.run)(&job.storage, runner) };
+        }
+        *place = None;
     }
 
     pub(crate) fn is_tombstone(&self) -> bool {

@@ -18,7 +18,7 @@ per_thread! {
 }
 
 /// Runs `f` with `context` as the thread's.
-#[inline]
+#[inline(always)]
 pub(crate) fn enter<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
     let _entered = Entered::new(context);
     f()

@@ -114,9 +114,7 @@ fn pop_above(worker: &Worker, above: isize) -> Option<Job> {
 #[inline(never)]
 fn run_on_top(worker: &Worker, job: &mut Option<Job>) {
     let _borrow = Borrow::new();
-    if let Some(job) = job.take() {
-        worker.run(job);
-        worker.credit.settle();
-        worker.flush();
-    }
+    worker.run_in_place(job);
+    worker.credit.settle();
+    worker.flush();
 }

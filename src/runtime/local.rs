@@ -18,20 +18,26 @@ const COLLECT_EVERY: isize = 1 << 16;
 /// A job in such a queue leaves a token among the worker's other jobs.
 pub(crate) type Fifo = queues::Fifo<Job>;
 
-/// Runs the oldest job of its queue. Not a reference, since a scope's queue may be gone before `run` returns.
+/// Stands for the oldest job of its queue.
 struct Token(*const Fifo);
 
 // SAFETY: the pointer stands for a `&Fifo`, which is `Send`.
 unsafe impl Send for Token {}
 
 impl Work<Worker> for Token {
-    const CLASS: Class = Class::Scoped;
+    const CLASS: Class = Class::Token;
 
-    fn run(self, worker: &Worker) {
-        // SAFETY: `enqueue` was promised that the queue is still there.
-        let oldest = unsafe { (*self.0).take() };
-        // `shutdown_now` may have emptied the queue.
-        oldest.into_iter().for_each(|job| worker.run(job));
+    fn run(self, _: &Worker) {
+        unreachable!("a worker redeems a token instead");
+    }
+}
+
+/// Replaces a token by the oldest job of its queue. `shutdown_now` may have left none.
+#[inline(never)]
+pub(super) fn redeem(place: &mut Option<Job>) {
+    if let Some(token) = place.take_if(|job| job.class() == Class::Token) {
+        // SAFETY: only `Token` has this class, and `enqueue` was promised that the queue is still there.
+        *place = unsafe { (*token.peek::<Token>().0).take() };
     }
 }
 

@@ -18,7 +18,7 @@ mod worker;
 
 pub(crate) use self::enter::{Borrow, adopt, enter, enter_unless_current};
 pub(crate) use self::fork::{Fork, Half, Origin, take_back_or_wait};
-pub(crate) use self::gate::Barred;
+pub(crate) use self::gate::{Barred, Pass};
 pub(crate) use self::groups::Member;
 pub use self::groups::Priority;
 pub(crate) use self::local::Fifo;

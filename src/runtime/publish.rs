@@ -113,6 +113,7 @@ impl Worker {
     }
 
     #[cold]
+    #[inline(never)]
     fn yield_if_due(&self) {
         if (self.last_yield.get()).is_none_or(|last| last.elapsed() >= BETWEEN_YIELDS) {
             thread::yield_now();

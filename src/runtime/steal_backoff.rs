@@ -46,7 +46,7 @@ impl StealBackoff {
         let stolen = steal()?;
         let worthy = match stolen.class() {
             Class::Fork => WORTHY_FORK,
-            Class::Scoped | Class::Detached => WORTHY_TASK,
+            Class::Scoped | Class::Token | Class::Detached => WORTHY_TASK,
         };
         let now = Instant::now();
         self.state.set(State::Working(now + (now - start) * worthy));

@@ -5,16 +5,19 @@
 
 #![allow(unsafe_code)]
 
+use std::ptr;
+
 use super::find::{Policy, Reach};
 use super::worker::Attached;
 use super::{Borrow, Job, Registry, Worker};
 use crate::clock::Deadline;
-use crate::context::{Context, ContextRef, Region};
+use crate::context::{Context, Region};
 use crate::job::latch::Latch;
 use crate::lifecycle::{AttachUntil, Look, ParkKind, Taker};
 use crate::park::{Parker, Sleepers, Wakeup};
+use crate::spin;
 use crate::sys::stack;
-use crate::{spin, unwind};
+use crate::unwind::{self, AbortOnUnwind};
 
 /// How often a thread that is no worker yields before it parks.
 const OUTSIDE_YIELDS: u32 = 8;
@@ -97,30 +100,25 @@ fn wait_outside(latch: &Latch) {
     }
 }
 
-/// A job, and the one of the thread's workers that has found it.
-struct Found<'a> {
-    worker: &'a Worker,
-    job: Job,
+#[cold]
+fn run_set_aside(worker: &Worker, job: &mut Option<Job>) {
+    worker.as_current(|| worker.run_in_place(job));
 }
 
 impl<'a> Wait<'a> {
     /// Returns when the wait is over. Never unwinds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(&self) {
-        Worker::with_current(|worker| match (worker, self) {
-            (Some(worker), _) => unwind::abort_on_unwind(|| {
-                let (_borrow, mut parker) = (Borrow::new(), None);
-                while let Some(Found { worker, job }) = self.next_job(worker, &mut parker) {
-                    worker.run_as_current(job);
-                }
-            }),
-            (None, Self::Jobs { latch, .. }) => wait_outside(latch),
-            (None, Self::Task { wakeup, deadline }) => {
-                while !self.is_over() {
-                    wakeup.parker.park(deadline.timeout());
-                }
+        let (_borrow, guard) = (Borrow::new(), AbortOnUnwind);
+        let (mut job, mut parker) = (None, None);
+        // SAFETY: the thread's workers outlast a `Borrow`.
+        while let Some(worker) = unsafe { self.next_job(&mut job, &mut parker).as_ref() } {
+            match worker.is_current() {
+                true => worker.run_in_place(&mut job),
+                false => run_set_aside(worker, &mut job),
             }
-        });
+        }
+        guard.disarm();
     }
 
     #[inline]
@@ -139,29 +137,47 @@ impl<'a> Wait<'a> {
         }
     }
 
-    /// `None` once the wait is over. `parker` must stay in place until then.
+    /// Finds a `job`, and returns the worker that is to run it, or null once the wait is over. `parker` must stay in
+    /// place until then.
     #[inline(never)]
-    fn next_job<'w>(&self, worker: &'w Worker, parker: &mut Option<Parker>) -> Option<Found<'w>> {
-        // SAFETY: `run` holds a `Borrow` of the context.
-        let workers = worker.attached(unsafe { ContextRef::current().get() }.region);
-        let is_alone = workers.clone().nth(1).is_none();
-        let mut found = None;
-        while found.is_none() && !self.is_over() {
-            found = workers.clone().find_map(|each| {
-                let (worker, job) = (each.worker, self.search(each, is_alone)?);
-                Some(Found { worker, job })
-            });
-            if found.is_none() && !self.is_over() {
-                self.park(workers.clone(), parker);
+    fn next_job(&self, job: &mut Option<Job>, parker: &mut Option<Parker>) -> *const Worker {
+        let borrow = Borrow::new();
+        Worker::with_current(|worker| {
+            let Some(worker) = worker else {
+                self.wait_outside();
+                return ptr::null();
+            };
+            let workers = worker.attached(borrow.context().region);
+            let is_alone = workers.clone().nth(1).is_none();
+            let mut finder = None;
+            while finder.is_none() && !self.is_over() {
+                finder = workers.clone().find(|&each| {
+                    *job = self.search(each, is_alone);
+                    job.is_some()
+                });
+                if finder.is_none() && !self.is_over() {
+                    self.park(workers.clone(), parker);
+                }
+            }
+            for Attached { worker, .. } in workers {
+                worker.stop_searching();
+                if finder.is_none() {
+                    worker.resume_own_work();
+                }
+            }
+            finder.map_or(ptr::null(), |each| each.worker)
+        })
+    }
+
+    fn wait_outside(&self) {
+        match self {
+            Self::Jobs { latch, .. } => wait_outside(latch),
+            Self::Task { wakeup, deadline } => {
+                while !self.is_over() {
+                    wakeup.parker.park(deadline.timeout());
+                }
             }
         }
-        for Attached { worker, .. } in workers {
-            worker.stop_searching();
-            if found.is_none() {
-                worker.resume_own_work();
-            }
-        }
-        found
     }
 
     /// Looks for a job until there is one, or the wait is over, or it is time to park.
@@ -293,17 +309,38 @@ impl<'a> Wait<'a> {
 }
 
 impl Worker {
-    /// Waits for a scope of this worker's pool, inside the context of the scope's tasks.
+    /// Waits for a scope of this worker's pool. `own_region` is the region that was opened for the scope, if any.
     #[inline(always)]
-    pub(crate) fn wait_for_scope(&self, latch: &Latch, limit: Limit<'_>, context: &Context<'_>) {
-        let region = limit.policy(context.region, Reach::Jobs).region;
-        while !latch.is_set() {
-            match self.pop(region) {
-                Some(job) => self.run(job),
-                None => return self.wait_for_thieves(latch, limit),
-            }
+    pub(crate) fn wait_for_scope(&self, latch: &Latch, own_region: Option<&Region<'_>>) {
+        let mut job = None;
+        while self.pop_for_scope(latch, own_region, &mut job) {
+            Job::run(&mut job, self);
         }
-        self.resume_own_work();
+    }
+
+    /// Pops a `job`, and gets ready for it. With none left, waits for the latch and returns `false`.
+    #[inline(never)]
+    fn pop_for_scope(
+        &self,
+        latch: &Latch,
+        own_region: Option<&Region<'_>>,
+        job: &mut Option<Job>,
+    ) -> bool {
+        self.registry.lifecycle.abort_if_inherited();
+        if latch.is_set() {
+            self.resume_own_work();
+            return false;
+        }
+        let limit = Limit::to(own_region);
+        *job = Context::with_current(|context| {
+            self.pop(limit.policy(context.region, Reach::Jobs).region)
+        });
+        if job.is_none() {
+            self.wait_for_thieves(latch, limit);
+            return false;
+        }
+        self.prepare_for(job);
+        true
     }
 
     #[inline(never)]
@@ -346,7 +383,7 @@ impl Worker {
 
     /// Follows the jobs that a wait or a yield has run.
     #[inline]
-    pub(crate) fn resume_own_work(&self) {
+    fn resume_own_work(&self) {
         self.credit.settle();
         // An adopted thread never goes idle, which is when a worker would see that the pool has drained.
         if self.state.mode() == AttachUntil::ThreadExit && self.registry.gate.is_closed() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::{iter, mem, ptr};
 
 use super::steal_backoff::StealBackoff;
-use super::{Job, Registry, Slot, enter};
+use super::{Job, Registry, Slot, enter, local};
 use crate::clock::Instant;
 use crate::context::{Context, Region, RegionRef};
 use crate::job::Class;
@@ -24,8 +24,6 @@ pub(crate) struct Worker {
     pub(super) is_using_deque: Cell<bool>,
     /// Whether the worker is inside `blocking`.
     pub(super) is_blocking: Cell<bool>,
-    /// Whether the running job lies on top of another.
-    is_nested: Cell<bool>,
     /// Where the next steal begins.
     pub(super) next_victim: Cell<usize>,
     pub(super) backoff: StealBackoff,
@@ -70,7 +68,6 @@ impl Worker {
             credit: Credit::default(),
             is_using_deque: Cell::new(false),
             is_blocking: Cell::new(false),
-            is_nested: Cell::new(true),
             backoff: StealBackoff::default(),
             contention: Contention::default(),
             last_yield: Cell::new(None),
@@ -81,7 +78,7 @@ impl Worker {
     }
 
     /// Runs `f` with this thread's worker. In a forked child, a thread is no longer the worker it was.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_current<R>(f: impl FnOnce(Option<&Self>) -> R) -> R {
         // SAFETY: a worker is current only while `as_current` borrows it further up this stack, or
         // while `ADOPTED` owns it, which does not free it during an open call.
@@ -90,7 +87,7 @@ impl Worker {
     }
 
     /// Runs `f` with this thread's worker, if that is one of `registry`'s.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_current_in<R>(registry: &Registry, f: impl FnOnce(Option<&Self>) -> R) -> R {
         Self::with_current(|worker| f(worker.filter(|worker| worker.is_in(registry))))
     }
@@ -197,30 +194,29 @@ impl Worker {
         self.state.slot()
     }
 
-    /// Whether another job lies beneath the running one on this thread.
-    pub(crate) fn is_inside_wait(&self) -> bool {
-        self.is_nested.get()
-    }
-
     /// Runs a job on top of whatever the thread is doing.
     #[inline(always)]
     pub(crate) fn run(&self, job: Job) {
-        let was_nested = self.is_nested.replace(true);
-        self.start(job);
-        self.is_nested.set(was_nested);
+        self.run_in_place(&mut Some(job));
     }
 
-    /// Like `run`, for any of the thread's workers.
     #[inline(always)]
-    pub(super) fn run_as_current(&self, job: Job) {
-        #[cold]
-        fn run_set_aside(worker: &Worker, job: Job) {
-            worker.as_current(|| worker.run(job));
+    pub(super) fn run_in_place(&self, job: &mut Option<Job>) {
+        self.prepare_for(job);
+        Job::run(job, self);
+        // A child that was forked in this job may have unwound frames whose jobs are still queued.
+        self.registry.lifecycle.abort_if_inherited();
+    }
+
+    #[inline(always)]
+    pub(super) fn prepare_for(&self, job: &mut Option<Job>) {
+        if job.as_ref().is_some_and(|job| job.class() == Class::Token) {
+            local::redeem(job);
         }
-        match self.is_current() {
-            true => self.run(job),
-            false => run_set_aside(self, job),
+        if job.as_ref().is_some_and(|job| job.class() != Class::Scoped) {
+            self.credit.settle();
         }
+        self.yield_to_urgent_groups();
     }
 
     #[inline]
@@ -228,20 +224,7 @@ impl Worker {
         let (registry, counters) = (&self.registry, &self.slot().counters);
         counters.started.increment();
         registry.groups.note_job_start();
-        self.is_nested
-            .set(self.state.mode() != AttachUntil::Retired);
-        self.start(job);
-    }
-
-    #[inline(always)]
-    fn start(&self, job: Job) {
-        if job.class() != Class::Scoped {
-            self.credit.settle();
-        }
-        self.yield_to_urgent_groups();
-        job.run(self);
-        // A child that was forked in this job may have unwound frames whose jobs are still queued.
-        self.registry.lifecycle.abort_if_inherited();
+        self.run(job);
     }
 
     /// Lets go of all that others may be waiting for, before the worker searches or blocks.

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::{iter, panic, ptr};
 
-use crate::context::{Context, ContextRef, Region, ScopeFlag};
+use crate::context::{Context, ContextRef, Region, ScopeFlag, Signal};
 use crate::forkjoin::broadcast::BroadcastContext;
 use crate::forkjoin::install;
 use crate::job::scope_counter::ScopeCounter;
@@ -53,13 +53,12 @@ impl Tasks {
         body: impl FnOnce(&Self) -> R,
     ) -> R {
         let is_worker = Worker::with_current_in(registry, |worker| worker.is_some());
-        match is_worker
-            && !stack::is_short()
-            && Context::with_current(|context| context.pool.is_some())
-        {
-            true => Self::open(registry, order, Opener::Worker, None, body),
-            false => Self::prepare_and_open(registry, order, is_worker, body),
-        }
+        Context::with_current(|outer| match outer.scope {
+            Some(scope) if is_worker && !stack::is_short() => {
+                Self::open(registry, order, Opener::Worker, scope.signal(), None, body)
+            }
+            _ => Self::prepare_and_open(registry, order, is_worker, body),
+        })
     }
 
     /// Apart from `open`, whose frame each level of nested scopes leaves on the stack.
@@ -71,14 +70,21 @@ impl Tasks {
         body: impl FnOnce(&Self) -> R,
     ) -> R {
         let (_pass, borrow) = ((!is_worker).then(|| registry.enter()), Borrow::new());
-        let opener = match install::is_inside_work(borrow.context()) {
+        let (outer, own_signal) = (
+            borrow.context(),
+            Signal::beside(registry.lifecycle.stop_signal()),
+        );
+        let opener = match install::is_inside_work(outer) {
             _ if is_worker => Opener::Worker,
             true => Opener::OtherWork,
             false => Opener::PlainThread,
         };
-        let own_region = install::region_if_stack_is_short(borrow.context());
+        let (signal, own_region) = (
+            outer.scope.map_or(&own_signal, ScopeFlag::signal),
+            install::region_if_stack_is_short(outer),
+        );
         registry.with_callers_context(|| {
-            Self::open(registry, order, opener, own_region.as_deref(), body)
+            Self::open(registry, order, opener, signal, own_region.as_deref(), body)
         })
     }
 
@@ -87,13 +93,14 @@ impl Tasks {
         registry: &Registry,
         order: SpawnOrder,
         opener: Opener,
+        signal: &Signal,
         own_region: Option<&Region<'_>>,
         body: impl FnOnce(&Self) -> R,
     ) -> R {
         // The body stays in the caller's context, so that coroutines may interleave the bodies of scopes.
-        let (borrow, mut room) = (Borrow::new(), None);
+        let borrow = Borrow::new();
         let outer = borrow.context();
-        let flag = ScopeFlag::inside(outer.scope, registry.lifecycle.stop_signal(), &mut room);
+        let flag = ScopeFlag::inside(outer.scope, signal);
         let context = Context {
             scope: Some(&flag),
             region: own_region.or(outer.region),
@@ -108,7 +115,14 @@ impl Tasks {
             counter: ScopeCounter::new(),
         };
         let result = unwind::catch(|| body(&tasks)).map_err(|payload| tasks.record(payload));
-        tasks.finish(Limit::to(own_region));
+        Worker::with_current_in(registry, |worker| match worker {
+            Some(worker) => {
+                // SAFETY: this is the body's unit. The counter stays until the wait is over.
+                unsafe { worker.credit.earn(&tasks.counter) };
+                unwind::abort_on_unwind(|| worker.wait_for_scope(&tasks.counter.done, own_region));
+            }
+            None => tasks.wait_outside(Limit::to(own_region)),
+        });
         match (tasks.first_panic.load(Relaxed), result) {
             (payload, Ok(result)) if payload.is_null() => result,
             (payload, result) => {
@@ -136,29 +150,11 @@ impl Tasks {
         self.context().is_cancelled()
     }
 
-    /// Ends the body, and waits for the tasks.
-    #[inline(always)]
-    fn finish(&self, limit: Limit<'_>) {
-        Worker::with_current_in(self.registry(), |worker| {
-            let Some(worker) = worker else {
-                return self.finish_outside(limit);
-            };
-            // SAFETY: this is the body's unit. The counter stays until the wait is over.
-            unsafe { worker.credit.earn(&self.counter) };
-            if self.counter.done.is_set() {
-                return worker.resume_own_work();
-            }
-            // Entered once, for all the tasks that this worker runs.
-            runtime::enter(self.context(), || {
-                worker.wait_for_scope(&self.counter.done, limit, self.context())
-            });
-        });
-    }
-
+    /// Ends the body, and waits for the tasks, on a thread that is no current worker of the pool.
     #[inline(never)]
-    fn finish_outside(&self, limit: Limit<'_>) {
+    fn wait_outside(&self, limit: Limit<'_>) {
         let (pool, latch) = (self.registry(), &self.counter.done);
-        // SAFETY: as in `finish`.
+        // SAFETY: this is the body's unit. The counter stays until the wait is over.
         unsafe { ScopeCounter::give_back(&self.counter, 1) };
         // A forked child has no thread that could finish the tasks, and runs no job of this pool again.
         self.refuse_if_inherited();
