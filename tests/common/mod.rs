@@ -23,7 +23,7 @@ pub use child::{Child, in_child};
 pub use drops::{DropCounter, Token};
 pub use entries::Entry;
 pub use fork_join::{Flavor, ForkJoin, on_every_flavor};
-pub use frames::under_frame;
+pub use frames::{NESTS, Nest, under_frame};
 pub use gate::{Gate, Rendezvous};
 pub use gauge::Gauge;
 pub use panics::{Bomb, panic_message, payload_text, throw};

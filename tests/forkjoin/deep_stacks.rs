@@ -1,5 +1,5 @@
-//! Stack depth never decides whether a program finishes: a job that a waiter or a yield starts has
-//! half a stack, on a fresh segment if need be. An overflow kills the process, so each case has its own.
+//! A pool's threads have several times the nominal stack, so programs nest deeper than on rayon-core. An overflow
+//! kills the process, so each case has its own.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -11,9 +11,10 @@ use forkpool::{
 
 use crate::common::*;
 
-const STACK: usize = 2 << 20;
 const LARGE_FRAME: usize = 1_200_000;
-/// So many levels of `LEVEL_FRAME` fill three stacks.
+/// Two of these fit the nominal stack.
+const HALF_FRAME: usize = 900_000;
+/// So many levels of `LEVEL_FRAME` fill three nominal stacks.
 const LEVELS: usize = 192;
 const LEVEL_FRAME: usize = 32 << 10;
 
@@ -34,7 +35,7 @@ impl Threads {
             Self::NoSpares => builder.max_spare_threads(0).build(),
             Self::FromHandler => builder
                 .spawn_handler(|worker| {
-                    let thread = thread::Builder::new().stack_size(STACK);
+                    let thread = thread::Builder::new().stack_size(worker.stack_size().unwrap());
                     thread.spawn(|| worker.run()).map(drop)
                 })
                 .build(),
@@ -65,18 +66,6 @@ fn with_all_threads(test: impl Fn(Build<'_>)) {
     });
 }
 
-/// Runs a closure as a job of the current pool, and waits for it.
-type Nest = fn(&(dyn Fn() + Sync));
-
-const NESTS: [Nest; 6] = [
-    |f| scope(|scope| scope.spawn(|_| f())),
-    |f| forkpool::scope_fifo(|scope| scope.spawn_fifo(|_| f())),
-    |f| forkpool::in_place_scope(|scope| scope.spawn(|_| f())),
-    |f| forkpool::in_place_scope_fifo(|scope| scope.spawn_fifo(|_| f())),
-    |f| isolate(|| scope(|scope| scope.spawn(|_| f()))),
-    |f| _ = forkpool::broadcast(|context| (context.index() == 0).then(f)),
-];
-
 fn descend(nest: Nest, levels: usize, bottom: &(dyn Fn() + Sync)) {
     match levels {
         0 => bottom(),
@@ -95,7 +84,7 @@ fn scopes_nest_thousands_deep() {
     }
     in_children(|mode| {
         for workers in [1, 2] {
-            assert_eq!(pool(mode, workers).install(|| nest(10_000)), 10_000);
+            assert_eq!(pool(mode, workers).install(|| nest(3000)), 3000);
         }
     });
 }
@@ -108,11 +97,11 @@ fn two_pools_install_into_each_other_thousands_deep() {
             _ => there.install(|| bounce(there, here, levels - 1)) + 1,
         }
     }
-    in_children(|mode| assert_eq!(bounce(&pool(mode, 1), &pool(mode, 1), 12_000), 12_000));
+    in_children(|mode| assert_eq!(bounce(&pool(mode, 1), &pool(mode, 1), 4000), 4000));
 }
 
 #[test]
-fn every_kind_of_wait_nests_beyond_one_stack() {
+fn every_kind_of_wait_nests_beyond_the_nominal_stack() {
     with_all_threads(|build| {
         let pool = build(1);
         for nest in NESTS {
@@ -124,7 +113,7 @@ fn every_kind_of_wait_nests_beyond_one_stack() {
 }
 
 #[test]
-fn calls_between_two_pools_nest_beyond_one_stack() {
+fn calls_between_two_pools_nest_beyond_the_nominal_stack() {
     fn bounce(here: &ThreadPool, there: &ThreadPool, levels: usize) -> usize {
         let call = || there.install(|| bounce(there, here, levels - 1));
         match levels {
@@ -158,7 +147,7 @@ fn a_deep_job_keeps_its_thread_index_and_thread_locals() {
 }
 
 #[test]
-fn a_panic_crosses_segments() {
+fn a_panic_comes_up_from_a_deep_job() {
     with_all_threads(|build| {
         let pool = build(1);
         for nest in NESTS {
@@ -201,22 +190,24 @@ fn jobs_with_large_frames_that_all_wait_at_once_finish() {
 
 #[test]
 fn many_jobs_with_large_frames_that_each_wait_do_not_overflow() {
-    with_all_threads(|build| {
-        let (home, away) = (build(2), build(1));
-        let waits: [&(dyn Fn() + Sync); 4] = [
-            &|| away.install(|| ()),
-            &|| scope(|scope| scope.spawn(|_| under_frame::<LARGE_FRAME, _>(|| ()))),
-            &|| _ = forkpool::broadcast(|_| ()),
-            &|| _ = yield_now(),
-        ];
-        for wait in waits {
-            run_overlapping(&home, 20, |_| under_frame::<LARGE_FRAME, _>(wait));
+    let waits: [fn(&ThreadPool); 4] = [
+        |away| away.install(|| ()),
+        |_| scope(|scope| scope.spawn(|_| under_frame::<HALF_FRAME, _>(|| ()))),
+        |_| _ = forkpool::broadcast(|_| ()),
+        |_| _ = yield_now(),
+    ];
+    in_children(|mode| {
+        // The pool does not know what stack a handler's thread has, and sets no limit there.
+        for threads in [Threads::Plain, Threads::Elastic, Threads::NoSpares] {
+            let (home, away) = (threads.build(mode, 2), threads.build(mode, 1));
+            for wait in waits {
+                run_overlapping(&home, 100, |_| under_frame::<HALF_FRAME, _>(|| wait(&away)));
+            }
         }
     });
 }
 
-/// Together they outgrow a small stack. A waiter's patience grows with the square of the pile, so the frames
-/// are large enough for the scheduler's own, which differ between compilers, to count for little.
+/// Together the jobs outgrow the nominal size of a small stack.
 const OVERLAPPING_JOBS: usize = 40;
 const OVERLAPPING_FRAME: usize = 20 << 10;
 
@@ -225,7 +216,7 @@ fn small_stack(mode: Publishing) -> ThreadPool {
 }
 
 #[test]
-fn a_waiter_does_not_hold_off_jobs_for_good() {
+fn jobs_that_all_wait_at_once_may_outgrow_the_nominal_stack() {
     in_children(|mode| {
         let away = pool(mode, 1);
         run_overlapping(&small_stack(mode), OVERLAPPING_JOBS, |last| {
@@ -235,7 +226,7 @@ fn a_waiter_does_not_hold_off_jobs_for_good() {
 }
 
 #[test]
-fn a_polling_yield_does_not_hold_off_jobs_for_good() {
+fn jobs_that_all_yield_at_once_may_outgrow_the_nominal_stack() {
     in_children(|mode| {
         run_overlapping(&small_stack(mode), OVERLAPPING_JOBS, |last| {
             under_frame::<OVERLAPPING_FRAME, _>(|| yield_until(last));
@@ -247,7 +238,7 @@ fn yields_run_a_pending_job() {
     for step in [yield_now, yield_local] {
         let ran = Gate::new();
         forkpool::spawn(ran.opener());
-        wait_until("a yield runs a job", || step() == Some(Yield::Executed));
+        assert_eq!(step(), Some(Yield::Executed));
         assert!(ran.is_open());
     }
 }

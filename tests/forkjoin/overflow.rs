@@ -4,30 +4,10 @@
 use std::hint::black_box;
 use std::process;
 
-use forkpool::{isolate, parallel, scope};
-
 use crate::common::*;
 
 /// More than half of the nominal stack.
 const PAST_HALF: usize = 1100 << 10;
-
-/// Runs a closure as a job of the current pool, and waits for it. A lone worker runs the job itself.
-type Nest = fn(&(dyn Fn() + Sync));
-
-const NESTS: [Nest; 7] = [
-    |f| scope(|scope| scope.spawn(|_| f())),
-    |f| forkpool::scope_fifo(|scope| scope.spawn_fifo(|_| f())),
-    |f| forkpool::in_place_scope(|scope| scope.spawn(|_| f())),
-    |f| isolate(|| scope(|scope| scope.spawn(|_| f()))),
-    |f| _ = forkpool::broadcast(|at| (at.index() == 0).then(f)),
-    |f| parallel::for_each(0..2, |item| _ = (item == 1).then(f)),
-    |f| {
-        scope(|scope| {
-            scope.spawn(|_| f());
-            forkpool::yield_local();
-        });
-    },
-];
 
 /// std says "has overflowed its stack", and a sanitizer "stack-overflow".
 fn overflows(body: impl FnOnce()) {

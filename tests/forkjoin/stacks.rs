@@ -1,5 +1,5 @@
-//! Stack use follows the program's own depth, not the number of jobs. An overflow kills the
-//! process, so each case has its own.
+//! With less than the nominal size left of an enlarged stack, a wait starts only the jobs that it waits for, and
+//! broadcasts. So no backlog overflows the stack. An overflow kills the process, so each case has its own.
 
 use std::cell::Cell;
 use std::hint::black_box;
@@ -10,10 +10,11 @@ use forkpool::{Executor, Publishing, ThreadPool};
 
 use crate::common::*;
 
-const STACK: usize = 512 << 10;
+const STACK: usize = 256 << 10;
+const ENLARGED: usize = 8 * STACK;
 const FRAME: usize = 8 << 10;
-/// More frames than this would leave a job less than a quarter of the stack.
-const MAX_NESTING: usize = STACK * 3 / 4 / FRAME;
+/// More frames than this would leave a job less than the nominal stack.
+const MAX_NESTING: usize = (ENLARGED - STACK) / FRAME + 1;
 
 thread_local!(static NESTING: Cell<usize> = const { Cell::new(0) });
 
@@ -156,7 +157,7 @@ fn two_pools_full_of_calls_to_each_other_finish() {
                 thread::scope(|threads| {
                     for (here, there) in [(&a, &b), (&b, &a)] {
                         let wait = move |_| call(here, there);
-                        threads.spawn(move || Jobs::default().run(here, 100, wait, || ()));
+                        threads.spawn(move || Jobs::default().run(here, 300, wait, || ()));
                     }
                 });
             }
@@ -164,12 +165,9 @@ fn two_pools_full_of_calls_to_each_other_finish() {
     });
 }
 
-/// Calls `f` with more than half of the stack used.
+/// Calls a worker's `f` with about two thirds of the nominal size left.
 fn deep_down(f: impl FnOnce()) {
-    let mut frame = [0u8; STACK / 2];
-    black_box(&mut frame);
-    f();
-    black_box(&mut frame);
+    under_frame::<{ ENLARGED - STACK * 3 / 4 }, _>(f);
 }
 
 #[test]
@@ -230,4 +228,45 @@ fn a_program_that_is_deep_by_itself_still_forks_and_waits() {
             small_stacks(mode, 3).install(|| deep_down(fork_and_wait));
         });
     }
+}
+
+#[test]
+fn a_deep_wait_or_yield_starts_nothing_unrelated() {
+    in_children(|mode| {
+        let (home, away) = (small_stacks(mode, 1), small_stacks(mode, 1));
+        let ran = Gate::new();
+        home.install(|| {
+            forkpool::spawn(ran.opener());
+            deep_down(|| {
+                assert_eq!(forkpool::yield_now(), Some(forkpool::Yield::Idle));
+                assert_eq!(forkpool::yield_local(), Some(forkpool::Yield::Idle));
+                away.install(tempt);
+                for nest in &NESTS {
+                    let nested = Gate::new();
+                    nest(&nested.opener());
+                    assert!(nested.is_open());
+                }
+            });
+            assert!(!ran.is_open());
+        });
+        ran.wait();
+    });
+}
+
+/// rayon's programs would hang at such a limit.
+#[test]
+fn a_spawn_handler_s_own_stack_has_no_limit() {
+    const JOBS: usize = 2 * MAX_NESTING;
+    in_children(|mode| {
+        let builder = builder(mode, 1).stack_size(STACK).spawn_handler(|worker| {
+            assert_eq!(worker.stack_size(), Some(ENLARGED));
+            let thread = thread::Builder::new().stack_size(8 * ENLARGED);
+            thread.spawn(|| worker.run()).map(drop)
+        });
+        let jobs = Gauge::default();
+        let job = || jobs.during(|| under_frame::<FRAME, _>(forkpool::yield_now));
+        let pool = builder.build().unwrap();
+        pool.scope(|scope| (0..JOBS).for_each(|_| scope.spawn(|_| _ = job())));
+        assert_eq!(jobs.take_peak(), JOBS);
+    });
 }
