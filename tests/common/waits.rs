@@ -62,7 +62,7 @@ impl Wait {
             Self::Broadcast => _ = forkpool::broadcast(|_| is_remote().then(&remote)),
             Self::Loop => {
                 let both = Rendezvous::of(2);
-                parallel::for_each(0..2, |_| {
+                parallel::for_each(parallel::max_batch(0..2, 1), |_| {
                     both.meet();
                     is_remote().then(&remote);
                 });

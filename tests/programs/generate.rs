@@ -248,7 +248,7 @@ impl Generator {
             // These always leave a lone worker a job of its own, newer than any that could want the lock.
             let inside = limited(&[Sequence, Install, Join, Scope]);
             let is_lone = self.pools[pool.0].workers == 1;
-            return is_lone.then(|| Op::Locked(Lock::OfWorker(pool), self.node(&inside)));
+            return is_lone.then(|| Op::Locked(Lock::Worker(pool), self.node(&inside)));
         }
         let held = if self.random.bool() {
             self.node(&limited(&[Sequence, Token, Loop]))
@@ -256,7 +256,7 @@ impl Generator {
             let inside = limited(&[Sequence, Token, Loop, Isolate, Install, Join, Scope]);
             self.numbered(site, |this| this.isolate(&inside))
         };
-        Some(Op::Locked(Lock::OfJobs, held))
+        Some(Op::Locked(Lock::Jobs, held))
     }
 
     fn isolate(&mut self, site: &Site) -> Op {
@@ -325,7 +325,8 @@ impl Generator {
         self.allow_wait(&inside)?;
         let trees = self.random.usize(2..=3);
         let length = pick(&mut self.random, &[trees, 8, 100]);
-        Some(Op::Loop(self.padded(trees, length, &inside)))
+        let batches = pick(&mut self.random, &[Batches::ByTime, Batches::OfOneItem]);
+        Some(Op::Loop(batches, self.padded(trees, length, &inside)))
     }
 
     fn spawn(&mut self, site: &Site) -> Op {
@@ -402,8 +403,8 @@ impl Generator {
     /// A task's own closure, which may take handles out of `unjoined`.
     fn sibling(&mut self, site: &Site, unjoined: &mut Vec<NodeId>) -> Op {
         let lock = match self.dialect {
-            Dialect::SelfReliantSiblings => Lock::OfTasks,
-            _ => Lock::OfTasksInBlocking,
+            Dialect::SelfReliantSiblings => Lock::Tasks,
+            _ => Lock::TasksInBlocking,
         };
         let steps = (0..self.random.usize(1..=3)).map(|_| match self.random.u8(..3) {
             0 if !unjoined.is_empty() => {

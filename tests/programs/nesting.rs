@@ -59,7 +59,7 @@ impl Layer {
             last: node.last,
             activity: match node.op {
                 Op::Yield => Activity::Yields,
-                Op::Loop(_) => Activity::Loops,
+                Op::Loop(..) => Activity::Loops,
                 Op::Submit(..) => Activity::JoinsOwnTasks,
                 Op::JoinTask(task) => Activity::JoinsTask(task),
                 _ => Activity::Other,

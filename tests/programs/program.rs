@@ -73,13 +73,21 @@ pub enum Place {
 #[derive(Clone, Copy, Debug)]
 pub enum Lock {
     /// For the jobs of a pool with one worker, which must always find it free.
-    OfWorker(Pool),
+    Worker(Pool),
     /// For any job. The holder waits only in `isolate`, or only in loops.
-    OfJobs,
+    Jobs,
     /// For the own closures of submitted tasks. The holder waits in any way.
-    OfTasks,
+    Tasks,
     /// The same mutex, waited for inside `blocking`.
-    OfTasksInBlocking,
+    TasksInBlocking,
+}
+
+/// How a loop's batches are sized.
+#[derive(Clone, Copy, Debug)]
+pub enum Batches {
+    /// A loop whose call site has been quick runs on its caller alone.
+    ByTime,
+    OfOneItem,
 }
 
 /// How a batch of handles is waited for.
@@ -127,7 +135,7 @@ pub enum Op {
     Join(Pool, [Arc<Node>; 2]),
     Scope(Scope),
     /// A parallel loop with a node for each item.
-    Loop(Vec<Arc<Node>>),
+    Loop(Batches, Vec<Arc<Node>>),
     Spawn(Pool, Order, Arc<Node>),
     /// Spawns the node, and blocks until it has run.
     SpawnAndBlock(Pool, Arc<Node>),
@@ -174,7 +182,7 @@ impl Op {
             | Self::Spawn(_, _, node)
             | Self::SpawnAndBlock(_, node) => vec![node],
             Self::Sequence(nodes)
-            | Self::Loop(nodes)
+            | Self::Loop(_, nodes)
             | Self::Broadcast(_, nodes)
             | Self::SpawnBroadcast(_, nodes)
             | Self::Submit(_, _, nodes) => nodes.iter().collect(),
@@ -230,7 +238,7 @@ impl fmt::Display for Op {
                     scope.padding
                 )
             }
-            Self::Loop(_) => write!(f, "loop"),
+            Self::Loop(batches, _) => write!(f, "loop, {batches:?}"),
             Self::Spawn(pool, order, _) => write!(f, "spawn on {pool:?}, {order:?}"),
             Self::SpawnAndBlock(pool, _) => write!(f, "spawn on {pool:?} and block"),
             Self::Broadcast(pool, _) => write!(f, "broadcast on {pool:?}"),

@@ -140,7 +140,7 @@ impl Runner {
                 let tasks = self.under(self.causes.in_scope(&request));
                 self.scope(scope, &tasks, &request);
             }
-            Op::Loop(items) => self.parallel_loop(items),
+            Op::Loop(batches, items) => self.parallel_loop(*batches, items),
             Op::Spawn(pool, order, task) => self.pool(*pool).spawn(*order, self.detached(task)),
             Op::SpawnAndBlock(pool, task) => {
                 let (task, (alive, ended)) = (self.detached(task), mpsc::channel::<()>());
@@ -175,10 +175,12 @@ impl Runner {
     }
 
     /// A panic would have the loop skip items, so it is passed on afterwards.
-    fn parallel_loop(&self, items: &[Arc<Node>]) {
-        let outcomes = parallel::map(items, |item| {
-            catch_unwind(AssertUnwindSafe(|| self.run(item)))
-        });
+    fn parallel_loop(&self, batches: Batches, items: &[Arc<Node>]) {
+        let run = |item: &Arc<Node>| catch_unwind(AssertUnwindSafe(|| self.run(item)));
+        let outcomes = match batches {
+            Batches::ByTime => parallel::map(items, run),
+            Batches::OfOneItem => parallel::map(parallel::max_batch(items, 1), run),
+        };
         outcomes.into_iter().for_each(resume);
     }
 

@@ -45,14 +45,14 @@ impl Shared {
     /// Planned panics poison the locks, which means nothing.
     pub fn lock(&self, lock: Lock) -> MutexGuard<'_, ()> {
         let outcome = match lock {
-            Lock::OfWorker(pool) => match self.lock_of_worker[pool.0].try_lock() {
+            Lock::Worker(pool) => match self.lock_of_worker[pool.0].try_lock() {
                 Ok(guard) => Ok(guard),
                 Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
                 Err(TryLockError::WouldBlock) => panic!("another job holds the worker's lock"),
             },
-            Lock::OfJobs => self.lock_of_jobs.lock(),
-            Lock::OfTasks => self.lock_of_tasks.lock(),
-            Lock::OfTasksInBlocking => forkpool::blocking(|| self.lock_of_tasks.lock()),
+            Lock::Jobs => self.lock_of_jobs.lock(),
+            Lock::Tasks => self.lock_of_tasks.lock(),
+            Lock::TasksInBlocking => forkpool::blocking(|| self.lock_of_tasks.lock()),
         };
         outcome.unwrap_or_else(PoisonError::into_inner)
     }
