@@ -28,7 +28,8 @@ fn refused_from_the_start() {
             for workers in [2, 8] {
                 let pool = pool(OnDemand, workers);
                 assert_nothing_is_stranded(&pool);
-                assert_eq!(pool.stats().rescues, 0);
+                assert_eq!(pool.stats().barriers, 0);
+                assert!(pool.stats().rescues > 0);
                 terminate(&pool);
             }
         });
@@ -41,13 +42,13 @@ fn refused_later_while_the_pool_is_idle() {
         await_mode(OnDemand);
         let old = pool(OnDemand, 4);
         assert_nothing_is_stranded(&old);
-        let rescues = old.stats().rescues;
-        assert!(rescues > 0);
+        assert!(old.stats().barriers > 0);
 
         sandbox::refuse(BARRIER, libc::EPERM);
         meet_the_refusal(&old);
+        let barriers = old.stats().barriers;
         assert_nothing_is_stranded(&old);
-        assert_eq!(old.stats().rescues, rescues, "a rescue without a barrier");
+        assert_eq!(old.stats().barriers, barriers);
         assert_nothing_is_stranded(&pool(OnDemand, 4));
         terminate(&old);
     });
@@ -55,13 +56,10 @@ fn refused_later_while_the_pool_is_idle() {
 
 /// Has the pool find out while the owner of its private fork goes on forking, and so can answer.
 fn meet_the_refusal(pool: &ThreadPool) {
-    wait_until("forks are published unasked", || {
-        behind_busy_workers(pool, |others| {
-            let queued = || pool.stats().queued;
-            let is_eager = queued() < join(queued, || ()).0;
-            fork_until_robbed(others);
-            is_eager
-        })
+    wait_until("a fork is rescued without a barrier", || {
+        let before = pool.stats().rescues;
+        behind_busy_workers(pool, fork_until_robbed);
+        pool.stats().rescues > before
     });
 }
 

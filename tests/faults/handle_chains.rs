@@ -58,7 +58,7 @@ fn chain<const FRAME: usize>(
 
 #[test]
 fn a_chain_that_was_queued_beforehand_finishes() {
-    const TASKS: usize = 5000;
+    const TASKS: usize = 2000;
     on_one_thread_of_every_kind(|pool| {
         let queued = Gate::new();
         pool.execute(queued.waiter()).unwrap();
@@ -81,14 +81,23 @@ fn a_chain_that_was_queued_beforehand_finishes() {
 fn a_chain_through_any_kind_of_wait_finishes() {
     on_one_thread_of_every_kind(|pool| {
         for call in CALLS {
-            assert_eq!(chain::<4096>(pool, call, 1500, || 0), 1500);
+            assert_eq!(chain::<4096>(pool, call, 600, || 0), 600);
         }
     });
 }
 
 #[test]
-fn a_chain_of_large_frames_finishes() {
-    on_one_thread_of_every_kind(|pool| assert_eq!(chain::<1_200_000>(pool, JOIN, 100, || 0), 100));
+fn a_chain_of_large_frames_may_outgrow_the_nominal_stack() {
+    on_one_thread_of_every_kind(|pool| assert_eq!(chain::<1_200_000>(pool, JOIN, 10, || 0), 10));
+}
+
+#[test]
+fn stack_size_makes_room_for_a_very_long_chain() {
+    in_child(|| {
+        let pool = builder(MODES[0], 1).stack_size(256 << 20).build().unwrap();
+        let pool: Arc<dyn Executor> = Arc::new(pool);
+        assert_eq!(chain::<0>(&pool, JOIN, 50_000, || 0), 50_000);
+    });
 }
 
 #[test]

@@ -129,9 +129,13 @@ fn captures_that_panic_when_dropped() {
         );
         let each = || pool.scope(|scope| scope.spawn_broadcast(move |_, _| shared()));
         assert_eq!(panic_message(each), "bomb");
-        pool.spawn(armed());
-        pool.spawn_broadcast(move |_| detached());
-        wait_until("both are counted", || pool.stats().panicked == 2);
+        // Without a handler these would abort.
+        let handled = builder(MODES[0], pool.current_num_threads()).panic_handler(drop);
+        let handled = handled.build().unwrap();
+        handled.spawn(armed());
+        handled.spawn_broadcast(move |_| detached());
+        wait_until("both are counted", || handled.stats().panicked == 2);
+        assert_staffed(&handled, handled.current_num_threads());
     });
 }
 
@@ -208,7 +212,7 @@ fn every_fork_join_handler_panics() {
                     .exit_handler(|_| throw_hydra())
                     .panic_handler(drop);
                 let pool = pool.build().unwrap();
-                (0..10).for_each(|_| pool.spawn(throw_hydra));
+                (0..10).for_each(|_| pool.execute(throw_hydra).unwrap());
                 assert_staffed(&pool, 2);
                 terminate(&pool);
                 assert!(pool.stats().panicked >= 14);

@@ -79,6 +79,12 @@ fn a_panic_in_spawn_that_no_handler_takes_aborts() {
         }
     }
     aborts(|| {
+        let pool = builder(MODES[0], 1).panic_handler(|_| fail());
+        let pool = pool.build().unwrap();
+        pool.spawn(|| throw("the handler gets this"));
+        terminate(&pool);
+    });
+    aborts(|| {
         forkpool::ThreadPool::builder()
             .num_threads(1)
             .build_global()

@@ -1,6 +1,6 @@
 //! Threads that a pool did not start: adopted callers, and callers that stand in for missing workers.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use forkpool::{Executor, Publishing, ThreadPool, Yield, current_thread_index, yield_now};
@@ -155,13 +155,15 @@ fn wait_a_while(pool: &ThreadPool) {
 #[test]
 fn a_worker_that_is_set_aside_inside_isolate_runs_nothing_else() {
     in_both_modes(|mode| {
-        let (home, away, ran) = (pool(mode, 1), threadless(mode), Gate::new());
-        let third = pool(mode, 1);
+        let (home, away, third) = (pool(mode, 1), threadless(mode), pool(mode, 1));
+        let (section, (ran, has_run)) = (Arc::<Section>::default(), mpsc::channel());
         home.install(|| {
-            home.spawn(ran.opener());
-            forkpool::isolate(|| away.spawn(move || wait_a_while(&third)));
-            assert_eq!((away.stats().completed, ran.is_open()), (1, false));
+            let watched = Arc::clone(&section);
+            home.spawn(move || ran.send(watched.is_below()).unwrap());
+            section.around(|| forkpool::isolate(|| away.spawn(move || wait_a_while(&third))));
+            assert_eq!(away.stats().completed, 1);
         });
+        assert_eq!(has_run.recv(), Ok(false));
     });
 }
 

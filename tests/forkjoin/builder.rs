@@ -110,7 +110,8 @@ fn a_spawn_handler_gets_each_workers_settings() {
                 Ok(())
             });
         let pool = pool.build().unwrap();
-        let expected = [0, 1, 2].map(|index| (index, format!("w{index}"), Some(1 << 20)));
+        let enlarged = 8 << 20;
+        let expected = [0, 1, 2].map(|index| (index, format!("w{index}"), Some(enlarged)));
         assert_eq!(seen, expected);
         let ids = Vec::from_iter(threads.iter().map(|thread| thread.thread().id()));
         assert_eq!(pool.broadcast(|_| thread::current().id()), ids);

@@ -218,12 +218,15 @@ fn resizing_at_random_under_load_loses_nothing() {
             .keep_alive(Duration::from_millis(1))
             .build()
             .unwrap();
+        let pool = Arc::new(pool);
         let (load, mut rng) = (Load::start(&pool), fastrand::Rng::with_seed(3));
         for round in 0..40 {
-            let resize = |size| pool.set_parallelism(size).unwrap();
-            resize(rng.usize(1..=8));
+            pool.set_parallelism(rng.usize(1..=8)).unwrap();
             if round % 4 == 0 {
-                pool.install(|| resize(rng.usize(1..=8)));
+                // Endless spawns starve `install`, but no submitted task.
+                let (same, size) = (Arc::clone(&pool), rng.usize(1..=8));
+                let from_inside = pool.submit(move || same.set_parallelism(size));
+                from_inside.unwrap().join().unwrap().unwrap();
                 load.await_progress();
             }
         }

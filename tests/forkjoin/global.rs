@@ -67,7 +67,7 @@ fn the_environment_selects_the_publishing_mode() {
     Child::new().env("FORKPOOL_PUBLISHING", "eager").run(|| {
         let pool = probe();
         (0..100).for_each(|_| behind_busy_workers(&pool, needs_a_thief));
-        assert_eq!((pool.stats().rescues, pool.stats().barriers), (0, 0));
+        assert_eq!(pool.stats().barriers, 0);
     });
     for child in [
         Child::new(),

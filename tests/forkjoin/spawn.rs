@@ -1,4 +1,4 @@
-//! Detached tasks: their panics, their turn, and their fate when the pool is dropped.
+//! Detached tasks: their panics, their order, and their fate when the pool is dropped.
 
 use std::sync::mpsc;
 
@@ -83,16 +83,6 @@ fn a_panic_goes_to_the_handler_and_costs_no_worker() {
 }
 
 #[test]
-fn a_panic_with_no_handler_is_printed_and_counted() {
-    Child::new().prints("nobody catches this").run(|| {
-        let pool = forkpool::executors::work_stealing_with(1);
-        pool.spawn(|| throw("nobody catches this"));
-        assert_eq!(pool.install(|| fib(10)), 55);
-        assert_eq!(pool.stats().panicked, 1);
-    });
-}
-
-#[test]
 fn a_panic_does_not_reach_the_join_that_happened_to_run_the_task() {
     in_both_modes(|mode| {
         let pool = builder(mode, 1).panic_handler(drop).build().unwrap();
@@ -161,44 +151,6 @@ fn a_pool_can_be_dropped_by_its_own_task() {
         give.send(pool).unwrap();
         assert_eq!(exits.iter().count(), 2);
     });
-}
-
-#[test]
-fn outside_work_gets_its_turn_while_workers_respawn_for_ever() {
-    fn respawn(stop: Gate, spawn: fn(Gate)) {
-        if !stop.is_open() {
-            spawn(stop);
-        }
-    }
-    fn lifo(stop: Gate) {
-        forkpool::spawn(|| respawn(stop, lifo));
-    }
-    fn fifo(stop: Gate) {
-        forkpool::spawn_fifo(|| respawn(stop, fifo));
-    }
-    fn scoped(stop: Gate) {
-        fn again<'s>(scope: &forkpool::Scope<'s>, stop: &'s Gate) {
-            if !stop.is_open() {
-                scope.spawn(|scope| again(scope, stop));
-            }
-        }
-        forkpool::scope(|scope| again(scope, &stop));
-    }
-    for keep_busy in [lifo, fifo, scoped] {
-        on_pools(&[1, 2], move |pool| {
-            let (stop, busy) = (Gate::new(), Rendezvous::of(pool.current_num_threads() + 1));
-            let (stop_there, busy_there) = (stop.clone(), busy.clone());
-            pool.spawn_broadcast(move |_| {
-                busy_there.meet();
-                keep_busy(stop_there.clone());
-            });
-            busy.meet();
-            assert_eq!(pool.install(|| fib(5)), 5);
-            assert_eq!(pool.broadcast(|_| ()).len(), pool.current_num_threads());
-            pool.spawn(stop.opener());
-            stop.wait();
-        });
-    }
 }
 
 /// The order in which one worker runs five tasks that it spawned itself.

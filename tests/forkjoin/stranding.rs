@@ -42,14 +42,12 @@ fn a_worker_that_becomes_free_rescues_the_fork() {
                     shape(others);
                     before
                 });
-                if mode == Publishing::OnDemand {
-                    // The rescuer may count after it has published.
-                    let what = format!("shape {number} shows a rescue on {workers} workers");
-                    wait_until(&what, || pool.stats().rescues > rescues);
-                }
+                // The rescuer may count after it has published.
+                let what = format!("shape {number} shows a rescue on {workers} workers");
+                wait_until(&what, || pool.stats().rescues > rescues);
             }
             if mode == Publishing::Eager {
-                assert_eq!((pool.stats().rescues, pool.stats().barriers), (0, 0));
+                assert_eq!(pool.stats().barriers, 0);
             }
         }
     });

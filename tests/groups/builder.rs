@@ -88,7 +88,7 @@ fn threads_have_the_pools_settings() {
         group.spawn(|| throw("in the group"));
         assert_eq!(panicked.recv_timeout(PATIENCE).unwrap(), "in the group");
         await_idle(&pool);
-        assert_eq!((group.stats().panicked, pool.stats().panicked), (1, 0));
+        assert_eq!((group.stats().panicked, pool.stats().panicked), (1, 1));
 
         terminate(&pool);
         let mut events = events.lock().unwrap();

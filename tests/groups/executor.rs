@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use forkpool::{CancelToken, Executor, Group, Priority, RejectReason, Task, TaskError};
+use forkpool::{CancelToken, Executor, Group, Priority, RejectReason, Stats, Task, TaskError};
 
 use crate::common::*;
 use crate::{await_idle, group, occupy};
@@ -104,24 +104,13 @@ fn a_group_has_the_pools_hooks_and_its_own_figures() {
         await_idle(&pool);
 
         assert!(log.try_iter().eq([("before", Some(7)), ("after", Some(7))]));
-        let stats = group.install(forkpool::stats);
-        let counts = [
-            stats.submitted,
-            stats.completed,
-            stats.timed_out,
-            stats.cancelled,
-        ];
-        assert_eq!(counts, [3, 1, 1, 1]);
-        assert!(stats.busy_time >= nap && stats.queue_wait >= nap);
-        for other in [pool.stats(), sibling.stats()] {
-            let counts = [
-                other.submitted,
-                other.completed,
-                other.timed_out,
-                other.cancelled,
-            ];
-            assert_eq!((counts, other.queue_wait), ([0; 4], Duration::ZERO));
+        let counts = |of: &Stats| [of.submitted, of.completed, of.timed_out, of.cancelled];
+        for stats in [group.install(forkpool::stats), pool.stats()] {
+            assert_eq!(counts(&stats), [3, 1, 1, 1]);
+            assert!(stats.busy_time >= nap && stats.queue_wait >= nap);
         }
+        let other = sibling.stats();
+        assert_eq!((counts(&other), other.queue_wait), ([0; 4], Duration::ZERO));
         terminate(&pool);
     });
 }

@@ -49,7 +49,8 @@ fn forked_work_stays_in_its_group() {
             assert!(run.unwrap().join().unwrap().is_subset(own));
         }
         await_idle(pool);
-        assert!(executors.iter().all(|each| each.stats().completed == 3));
+        assert!(groups.iter().all(|group| group.stats().completed == 3));
+        assert_eq!(pool.stats().completed, 4 * 3);
     });
 }
 

@@ -125,8 +125,7 @@ fn tasks_go_on_calling_other_groups_after_the_pools_shutdown() {
             pool.shutdown();
             gate.open();
             assert!(pool.await_termination(PATIENCE));
-            let completed = groups.iter().map(|group| group.stats().completed);
-            assert_eq!(completed.sum::<u64>() + pool.stats().completed, 201);
+            assert_eq!(pool.stats().completed, 201);
         }
     });
 }
@@ -139,8 +138,7 @@ fn await_idle_sees_work_that_moves_between_groups() {
         for round in 1..=20 {
             relay(Arc::clone(&pool), groups.clone(), 20);
             await_idle(&pool);
-            let completed = groups.iter().map(|group| group.stats().completed);
-            assert_eq!(completed.sum::<u64>() + pool.stats().completed, round * 20);
+            assert_eq!(pool.stats().completed, round * 20);
         }
         terminate(&pool);
     });

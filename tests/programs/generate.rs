@@ -273,7 +273,10 @@ impl Generator {
             Token::Cancelled,
             Token::TimedOut,
         ];
-        Op::Token(pick(&mut self.random, &tokens), self.node(site))
+        Op::Token(
+            pick(&mut self.random, &tokens),
+            self.node(&site.cancellable()),
+        )
     }
 
     fn install(&mut self, site: &Site) -> Option<Op> {
@@ -290,6 +293,13 @@ impl Generator {
     }
 
     fn scope(&mut self, site: &Site) -> Option<Op> {
+        let is_rayon_s = self.dialect.runs_on_rayon();
+        let cancels = !is_rayon_s && self.random.u8(..4) == 0;
+        let site = &if cancels {
+            site.cancellable()
+        } else {
+            site.clone()
+        };
         let pool = self.pool(site);
         let place = match self.pools[pool.0].group {
             Some(_) => Place::InPool,
@@ -303,13 +313,12 @@ impl Generator {
         let (job, count) = (site.on(pool), self.random.usize(1..=4));
         let broadcasts = self.random.u8(..5) == 0 && self.allow_broadcast(site).is_some();
         let broadcast = broadcasts.then(|| self.shares(pool, &job));
-        let is_rayon_s = self.dialect.runs_on_rayon();
         let is_long = self.random.u8(..if is_rayon_s { 6 } else { 60 }) == 0;
         Some(Op::Scope(Scope {
             pool,
             place,
             order: self.order(),
-            cancels: !is_rayon_s && self.random.u8(..4) == 0,
+            cancels,
             broadcast: broadcast.unwrap_or_default(),
             tasks: self.nodes(count, &job),
             padding: if is_long { LONG_SCOPE } else { 0 },
@@ -367,8 +376,12 @@ impl Generator {
             must_not_wait: tasks_never_wait && matches!(target, Target::Bounded),
             ..site.task_on(target)
         };
-        let ways = [Collect::Join, Collect::InvokeAll, Collect::Completions];
-        let (collect, count) = (pick(&mut self.random, &ways), self.random.usize(1..=3));
+        let ways: &[Collect] = match site.may_be_cancelled {
+            // `invoke_all` would cancel its tasks.
+            true => &[Collect::Join, Collect::Completions],
+            false => &[Collect::Join, Collect::Completions, Collect::InvokeAll],
+        };
+        let (collect, count) = (pick(&mut self.random, ways), self.random.usize(1..=3));
         Some(Op::Submit(target, collect, self.nodes(count, &task)))
     }
 

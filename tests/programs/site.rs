@@ -25,6 +25,8 @@ pub struct Site {
     /// The node is part of a submitted task that a region waits for.
     pub awaited_by_region: bool,
     pub must_not_wait: bool,
+    /// Under a token, or in a scope that is cancelled.
+    pub may_be_cancelled: bool,
     /// Under a job's lock: the only kinds that may stand here. They stay in the holder's pool.
     pub only: Option<&'static [Kind]>,
 }
@@ -34,6 +36,13 @@ impl Site {
     pub fn on(&self, pool: Pool) -> Self {
         Self {
             thread: Thread::Worker(pool),
+            ..self.clone()
+        }
+    }
+
+    pub fn cancellable(&self) -> Self {
+        Self {
+            may_be_cancelled: true,
             ..self.clone()
         }
     }
