@@ -9,6 +9,7 @@ mod harness;
 mod options;
 mod report;
 mod shapes;
+mod sorts;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,9 @@ fn run(args: &[&str]) -> Outcome {
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         eprintln!("slow_motion runs only on Linux on x86-64");
         return Ok(());
+    }
+    if let ["sorts"] | ["sorts", _] = args {
+        return sorts::run(args.get(1).copied());
     }
     let options = Options::parse(args)?;
     let mut rows = Vec::new();

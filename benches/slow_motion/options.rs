@@ -6,6 +6,7 @@ use crate::shapes::Shape;
 
 const USAGE: &str = "\
 usage: cargo bench --bench slow_motion -- [--no-peer] [WORKERS...] [SHAPE...]
+   or: cargo bench --bench slow_motion -- sorts [sort_by | sort_unstable_by]
 
 The shapes are cold, warm, lopsided, scope and burst. --no-peer leaves out rayon-core. Without
 arguments, the program's file in benches/figures is replaced.";

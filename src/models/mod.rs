@@ -22,6 +22,7 @@ mod queues;
 mod room;
 mod setup;
 mod spares;
+mod stream;
 mod unstaffed;
 mod waits;
 

@@ -33,6 +33,9 @@
 //! | `.fold(init, f).collect()` | [`fold(s, init, f)`](fold) |
 //! | `.find_first(p)`, `.find_any(p)`, `.any(p)` | [`find_first(s, p)`](find_first) |
 //! | `.position_first(p)` | `find_first(enumerate(s), p)` |
+//! | `v.par_sort()`, `v.par_sort_by(f)`, `v.par_sort_by_key(f)` | [`sort(&mut v)`](sort()), [`sort_by`], [`sort_by_key`] |
+//! | `v.par_sort_unstable()` and its two variants | [`sort_unstable`], [`sort_unstable_by`], [`sort_unstable_by_key`] |
+//! | `iter.par_bridge().map(f).for_each(g)` | [`stream(iter, window, f, g)`](stream()), which also keeps the order |
 //!
 //! # How a loop is shared
 //!
@@ -81,8 +84,10 @@ mod owned;
 mod reduce;
 mod scheduler;
 mod search;
+mod sort;
 mod source;
 mod step_by;
+mod stream;
 mod sum;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -98,7 +103,9 @@ pub use map::map;
 pub use max_batch::max_batch;
 pub use reduce::{for_each, for_each_with, reduce};
 pub use search::{find_first, try_for_each};
+pub use sort::{sort, sort_by, sort_by_key, sort_unstable, sort_unstable_by, sort_unstable_by_key};
 pub use source::Source;
 pub use step_by::step_by;
+pub use stream::stream;
 pub use sum::sum;
 pub use try_map::try_map;

@@ -10,6 +10,7 @@ use crate::context::{Context, Region};
 use crate::forkjoin::global;
 use crate::job::latch::Latch;
 use crate::job::{Class, Work};
+use crate::lifecycle::Source;
 use crate::process::ForkHook;
 use crate::runtime::{self, Borrow, Job, Registry, Worker};
 use crate::trace;
@@ -138,6 +139,19 @@ impl LoopPool<'_> {
                 })));
             }
         }
+    }
+
+    /// Queues `helper`, which must not unwind, among the submitted tasks, which no wait starts. It may
+    /// outlive the loop. Refuses if it would be of no use now.
+    pub(crate) fn post_between_jobs(&self, helper: impl FnOnce() + Send + 'static) -> bool {
+        let registry = self.registry;
+        let is_wanted =
+            !registry.lifecycle.is_share_full() && registry.queued_tasks() < Injected::MOST;
+        if is_wanted {
+            // This needs no pass: the thread is a worker of the pool, or the pool is the global one.
+            registry.queue_task(Job::owned(HelperJob(helper)), None);
+        }
+        is_wanted
     }
 
     /// Runs `help` in the context and the span of the loop's caller.

@@ -98,6 +98,14 @@ impl CrewRef {
         unsafe { &*self.0 }.help();
         drop(hold);
     }
+
+    /// # Safety
+    /// As for `help`.
+    unsafe fn help_uncounted(self, hold: Hold) {
+        // SAFETY: as in `help`.
+        unsafe { &*self.0 }.run_help();
+        drop(hold);
+    }
 }
 
 impl Crew<'_> {
@@ -137,8 +145,12 @@ impl Crew<'_> {
 
     fn help(&self) {
         self.queued.fetch_sub(1, Relaxed);
-        self.take_part(|| self.pool.as_helper(|| (self.help)(self)));
+        self.run_help();
         self.called.fetch_sub(1, Relaxed);
+    }
+
+    fn run_help(&self) {
+        self.take_part(|| self.pool.as_helper(|| (self.help)(self)));
     }
 
     /// Never unwinds.
@@ -216,5 +228,20 @@ impl Crew<'_> {
             }
         });
         true
+    }
+
+    /// Queues one helper that may block, since no wait will start it on top of another job. It does not count
+    /// against `wanted`. Says whether the pool took it.
+    #[inline(never)]
+    pub(in crate::parallel) fn call_helper_between_jobs(&self) -> bool {
+        let crew = CrewRef(std::ptr::from_ref(self).cast());
+        let header = Arc::clone(&self.header);
+        let helper = move || {
+            if let Some(hold) = Hold::try_new(header) {
+                // SAFETY: the hold is on this loop.
+                unsafe { crew.help_uncounted(hold) };
+            }
+        };
+        unwind::abort_on_unwind(|| self.pool.post_between_jobs(helper))
     }
 }

@@ -1,0 +1,138 @@
+//! Partitioning slices with several threads each, roughly.
+//!
+//! Threads cannot share a pivot, which need not be `Sync`. So a slice is cut into chunks, and each chunk gets
+//! a pivot of its own. The pivots are neighbours in the middle of a sample. Only the few items that lie between
+//! the least and the greatest pivot can end up on the wrong side.
+
+use std::mem;
+
+use super::{Order, phase};
+
+/// Items above this size cost more to move than a mispredicted branch does.
+const LARGE_ITEM: usize = 96;
+
+/// Moves the lesser half of each part to its front, roughly, and returns where each front ends.
+/// A part gets a thread for about every `share` items.
+pub(super) fn halve_all<T: Send>(
+    parts: &mut [&mut [T]],
+    share: usize,
+    order: &impl Order<T>,
+) -> Vec<usize> {
+    let chunk_length = |part: &[T]| {
+        // Rounding mostly down keeps the chunks from outnumbering the threads.
+        let chunks = (part.len() + share / 4) / share;
+        part.len().div_ceil(chunks.max(1))
+    };
+    phase::run(&mut *parts, |part| {
+        place_pivots(part, chunk_length(part), order);
+    });
+    let chunks = (parts.iter_mut()).flat_map(|part| part.chunks_mut(chunk_length(part)));
+    let chunks = phase::map(Vec::from_iter(chunks), |chunk| partition(chunk, order));
+
+    let (mut fronts, mut swaps) = (&chunks[..], Vec::new());
+    let middles = Vec::from_iter(parts.iter_mut().map(|part| {
+        let length = chunk_length(part);
+        let own;
+        (own, fronts) = fronts.split_at(part.len().div_ceil(length));
+        plan_swaps(part, length, own, &mut swaps)
+    }));
+    phase::run(swaps, |[high, low]| high.swap_with_slice(low));
+    middles
+}
+
+/// Puts a pivot at the start of each chunk of `length` items.
+fn place_pivots<T>(part: &mut [T], length: usize, order: &impl Order<T>) {
+    let chunks = part.len().div_ceil(length);
+    // One thread selects from the sample. A smaller one would leave more items between the pivots.
+    let size = (part.len().isqrt() * chunks.isqrt() / 2).max(3 * chunks);
+    let stride = part.len() / size;
+    for index in 0..size {
+        // An irregular offset, so that periodic input gives a fair sample.
+        let offset = (index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 33;
+        part.swap(index, index * stride + offset as usize % stride);
+    }
+    let first = (size - chunks) / 2;
+    order.std_select(&mut part[..size], first);
+    if chunks > 1 {
+        order.std_select(&mut part[first + 1..size], chunks - 2);
+    }
+    part[..first + chunks].rotate_right(chunks);
+    for chunk in (1..chunks).rev() {
+        part.swap(chunk, chunk * length);
+    }
+}
+
+/// Partitions `chunk` around its first item, and returns the length of the front.
+///
+/// Items that equal the pivot go to both sides, so that many equal keys cannot make one side large.
+fn partition<T>(chunk: &mut [T], order: &impl Order<T>) -> usize {
+    let (pivot, items) = chunk.split_first_mut().expect("no chunk is empty");
+    let front = match size_of::<T>() > LARGE_ITEM {
+        true => with_few_moves(items, pivot, order),
+        false => {
+            let half = items.len() / 2;
+            let front = without_branches(&mut items[..half], 0, 0, |x| order.is_less(x, pivot));
+            without_branches(items, front, half, |x| !order.is_less(pivot, x))
+        }
+    };
+    chunk.swap(0, front);
+    front
+}
+
+/// Lomuto's scheme. It goes on from `start`, where the first `front` items are known to be low.
+#[inline(always)]
+fn without_branches<T>(
+    items: &mut [T],
+    mut front: usize,
+    start: usize,
+    is_low: impl Fn(&T) -> bool,
+) -> usize {
+    for index in start..items.len() {
+        let is_low = is_low(&items[index]);
+        items.swap(front, index);
+        front += usize::from(is_low);
+    }
+    front
+}
+
+/// Hoare's scheme.
+fn with_few_moves<T>(items: &mut [T], pivot: &T, order: &impl Order<T>) -> usize {
+    let (mut rest, mut front) = (items.iter_mut(), 0);
+    while let Some(item) = rest.next() {
+        if !order.is_less(item, pivot) {
+            match rest.rfind(|other| !order.is_less(pivot, other)) {
+                Some(low) => mem::swap(item, low),
+                None => break,
+            }
+        }
+        front += 1;
+    }
+    front
+}
+
+/// Adds the swaps that bring together the fronts of the chunks of `part`, and returns their total length.
+fn plan_swaps<'a, T>(
+    part: &'a mut [T],
+    length: usize,
+    fronts: &[usize],
+    swaps: &mut Vec<[&'a mut [T]; 2]>,
+) -> usize {
+    let middle: usize = fronts.iter().sum();
+    let (mut early_highs, mut late_lows) = (Vec::new(), Vec::new());
+    for (index, (chunk, &front)) in part.chunks_mut(length).zip(fronts).enumerate() {
+        let early = middle.saturating_sub(index * length).min(chunk.len());
+        match early > front {
+            true => early_highs.push(&mut chunk[front..early]),
+            false => late_lows.push(&mut chunk[early..front]),
+        }
+    }
+    while let (Some(highs), Some(lows)) = (early_highs.pop(), late_lows.pop()) {
+        // About a quarter of the items are in `early_highs`, so this makes a swap for each chunk.
+        let count = highs.len().min(lows.len()).min(length.div_ceil(4));
+        let (highs, lows) = (highs.split_at_mut(count), lows.split_at_mut(count));
+        swaps.push([highs.0, lows.0]);
+        early_highs.extend((!highs.1.is_empty()).then_some(highs.1));
+        late_lows.extend((!lows.1.is_empty()).then_some(lows.1));
+    }
+    middle
+}
