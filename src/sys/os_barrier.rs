@@ -6,6 +6,10 @@ pub(crate) use self::os::{fence_all_threads, register, registers_quickly};
 
 #[cfg(all(target_os = "linux", not(miri)))]
 mod os {
+    // The oldest libc crate that is supported lacks these two.
+    const MEMBARRIER_CMD_PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
+    const MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
+
     /// The kernel waits for a grace period unless the process has one thread.
     pub(crate) fn registers_quickly() -> bool {
         use std::os::unix::fs::MetadataExt;
@@ -15,11 +19,11 @@ mod os {
     }
 
     pub(crate) fn register() -> bool {
-        membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+        membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
     }
 
     pub(crate) fn fence_all_threads() -> bool {
-        membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED)
+        membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)
     }
 
     fn membarrier(command: libc::c_int) -> bool {
