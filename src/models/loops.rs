@@ -104,12 +104,12 @@ fn a_loops_last_look_against_a_steal() {
         let (mut thief, victim, mut looker) = unexplored(|| {
             let [thief, mut victim, looker] = [(); 3].map(|()| seats.occupy().unwrap());
             assert_eq!(victim.steal(1).unwrap().position(), 4);
-            while thief.next_batch(1).is_some() {}
+            while thief.next_batch(|_| 1).is_some() {}
             (thief, victim, looker)
         });
         let look = thread::spawn(move || assert!(looker.steal(1).is_some()));
         thief.steal(1);
-        victim.next_batch(1);
+        victim.next_batch(|_| 1);
         look.join().unwrap();
     });
 }

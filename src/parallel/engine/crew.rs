@@ -22,7 +22,7 @@ use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 use crate::unwind::{self, Payload};
 
 /// How many helpers each participant calls as it starts. More than one makes the calls a tree.
-const FAN_OUT: usize = 3;
+const FAN_OUT: usize = 8;
 
 /// What a helper does. It may leave at any time, as long as the caller will do what is left.
 type Help<'a> = dyn Fn(&Crew<'_>) + Sync + 'a;

@@ -4,6 +4,7 @@ mod body;
 pub(super) mod crew;
 mod history;
 mod pace;
+mod pacer;
 mod pieces;
 pub(crate) mod remainder;
 pub(crate) mod seats;

@@ -16,9 +16,6 @@ use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU64, AtomicUsize};
 use crate::sync::{Mutex, MutexGuard};
 
-/// A batch is at most this fraction of its seat's remainder, since the cost may lie at the end.
-const LEAST_BATCHES: usize = 4;
-
 const NOBODY: usize = 0;
 
 struct Seat<P> {
@@ -175,16 +172,17 @@ impl<'a, P> Occupant<'a, P> {
 }
 
 impl<P: Source<Part = P>> Occupant<'_, P> {
-    /// Up to `most` items from this seat. `None` leaves it empty.
+    /// The first items of this seat: as many as `size` says for its length, which must not be 0. `None` leaves
+    /// the seat empty.
     #[inline]
-    pub(crate) fn next_batch(&self, most: usize) -> Option<Remainder<P>> {
+    pub(crate) fn next_batch(&self, size: impl FnOnce(usize) -> usize) -> Option<Remainder<P>> {
         let seat = self.seat();
         let mut locked = seat.remainder.lock();
         let Some(items) = locked.take_if(|items| self.seats.cutoff.wants(items.position())) else {
             seat.clear(locked);
             return None;
         };
-        let count = most.min(items.length() / LEAST_BATCHES).max(1);
+        let count = size(items.length());
         let (batch, rest) = items.split(count);
         seat.put(&mut locked, rest);
         Some(batch)

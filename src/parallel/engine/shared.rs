@@ -10,6 +10,7 @@ use super::body::{Body, Cutoff, run_batch};
 use super::crew::Crew;
 use super::history::Site;
 use super::pace::{self, Pace};
+use super::pacer::{Pacer, Plan};
 use super::pieces::Pieces;
 use super::remainder::Remainder;
 use super::seats::{Occupant, Seats};
@@ -21,14 +22,6 @@ use crate::unwind;
 
 /// A loop calls one helper for each such span of the work that it expects.
 const WORK_PER_HELPER: Ticks = Ticks::micros(5);
-/// In a search, a participant claims the items for at least so many batches at a time. With more
-/// participants it claims more, so that the lock on the unclaimed items does not get busier.
-const BATCHES_PER_CLAIM: usize = 16;
-/// A loop that may be long has up to so many batches for each participant even where its items are cheap, since
-/// its cost may lie in a short stretch anywhere.
-const CAUTIOUS_BATCHES: u64 = 128;
-/// A batch takes at least so many times as long as the source took to set it up.
-const WORK_PER_SETUP: u64 = 8;
 
 /// How far the caller has come when it shares a loop.
 #[derive(Clone, Copy)]
@@ -59,15 +52,19 @@ where
     let outcome = LoopPool::enter(|pool| {
         let participants = pool.size().min(span.length);
         let expected = start.expected.unwrap_or(Ticks(u64::MAX));
-        let cautious = pace::batch_time::<B::State>().0 * CAUTIOUS_BATCHES * participants as u64;
+        let batch_time = pace::batch_time::<B::State>();
         let shared = Shared {
             body,
             seats: Seats::new(items, participants, B::ORDER),
             pieces: &pieces,
             worked: &worked,
-            batch_limit: start.batch_limit.unwrap_or(usize::MAX),
-            expected,
-            least_item_cost: expected.0.min(cautious) as f32 / span.length as f32,
+            plan: Plan::new(
+                span.length,
+                expected,
+                participants,
+                batch_time,
+                start.batch_limit,
+            ),
         };
         let helpers = (expected.0 / WORK_PER_HELPER.0).min(participants as u64 - 1);
         let mut lead = |crew: &Crew<'_>| shared.lead(crew, state, 0..span.position, start.pace);
@@ -93,10 +90,7 @@ struct Shared<'a, P, B, Output> {
     pieces: &'a Pieces<Output>,
     /// The ticks that the participants have spent in items. Each adds its own as it leaves.
     worked: &'a AtomicU64,
-    batch_limit: usize,
-    expected: Ticks,
-    /// Batches are sized as if each item took at least so many ticks.
-    least_item_cost: f32,
+    plan: Plan,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,37 +153,27 @@ where
         mut seat: Occupant<'_, P>,
         role: Role,
         mut piece: Piece<'_, B::State>,
-        mut pace: Pace,
+        pace: Pace,
     ) {
-        let (cutoff, participants) = (&self.seats.cutoff, self.seats.participants());
+        let cutoff = &self.seats.cutoff;
         let stop_on_panic = StopOnPanic(cutoff);
-        let batch_time = pace::batch_time::<B::State>();
-        let claim_time = Ticks(batch_time.0 * participants.max(BATCHES_PER_CLAIM) as u64);
-        let (mut total, mut since_steal) = (Tally::default(), Tally::default());
-        let (mut last_ended, mut last_setup) = (None, Ticks::ZERO);
-
+        let (mut pacer, mut is_first_batch) = (Pacer::new(self.plan, pace), true);
         while role == Role::Caller || !scheduler::is_beyond_share() {
-            let own = seat.next_batch(pace.items().min(self.batch_limit));
-            let Some(batch) = own.or_else(|| {
-                let claim = mem::take(&mut since_steal).pace_for(claim_time);
-                seat.steal(claim.items())
-            }) else {
+            let own = seat.next_batch(|left| pacer.batch(left));
+            let Some(batch) = own.or_else(|| seat.steal(pacer.next_claim())) else {
                 break;
             };
-            if total.items == 0 {
-                crew.call_helpers();
-            } else {
-                crew.call_missing_helper();
+            match mem::take(&mut is_first_batch) {
+                true => crew.call_helpers(),
+                false => crew.call_missing_helper(),
             }
-            let span = batch.span();
+            let (span, items, mut ready) = (batch.span(), batch.into_items(), Ticks::ZERO);
             if span.position != piece.positions.end {
                 self.end_piece(&mut piece);
-                (piece.positions.start, last_ended) = (span.position, None);
+                piece.positions.start = span.position;
             }
             piece.positions.end = span.end();
 
-            let mut ready = Ticks::ZERO;
-            let items = batch.into_items();
             run_batch(
                 self.body,
                 piece.state,
@@ -199,28 +183,18 @@ where
                 Some(&mut ready),
             );
             crew.abort_if_forked();
-            let ended = Ticks::now();
-
-            let time = ended - ready;
-            let setup = last_ended.map_or(Ticks::ZERO, |last| ready - last);
-            // Only a set-up that was slow twice in a row counts. Once, it is a wake-up or a stall.
-            let usual_setup = setup.min(mem::replace(&mut last_setup, setup));
-            let target = batch_time.max(Ticks(usual_setup.0.saturating_mul(WORK_PER_SETUP)));
-            let least_time = Ticks((self.least_item_cost * span.length as f32) as u64);
-            pace = Pace::after(span.length, time.max(least_time), target);
-            total.add(span.length, time);
-            since_steal.add(span.length, time);
-            if total.time > self.expected {
-                crew.want(participants - 1);
+            pacer.batch_ended(span.length, ready, Ticks::now());
+            if pacer.is_overdue() {
+                crew.want(self.seats.participants() - 1);
             }
             if role == Role::NestedHelper {
                 break;
             }
             scheduler::yield_to_urgent_groups();
-            last_ended = Some(Ticks::now());
+            pacer.resume();
         }
         self.end_piece(&mut piece);
-        self.worked.fetch_add(total.time.0, Relaxed);
+        self.worked.fetch_add(pacer.worked().0, Relaxed);
         mem::forget(stop_on_panic);
     }
 
@@ -235,24 +209,5 @@ where
             let combine = |left, right| self.body.combine(left, right);
             self.pieces.add(piece.positions.clone(), output, combine);
         }
-    }
-}
-
-/// Some items, and how long they took.
-#[derive(Default)]
-struct Tally {
-    items: usize,
-    time: Ticks,
-}
-
-impl Tally {
-    #[inline]
-    fn add(&mut self, items: usize, time: Ticks) {
-        self.items = self.items.saturating_add(items);
-        self.time = self.time + time;
-    }
-
-    fn pace_for(&self, target: Ticks) -> Pace {
-        Pace::after(self.items.max(1), self.time, target)
     }
 }
