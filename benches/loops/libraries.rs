@@ -1,5 +1,8 @@
 //! The same few loops in each library, written as its users would.
 
+use std::iter::Sum;
+use std::ops::Add;
+
 use forkpool::parallel;
 
 use crate::step::step;
@@ -41,7 +44,10 @@ pub trait Library {
 
 /// The loops that paralight lacks.
 pub trait FullLibrary: Library {
-    fn float_sum(values: &[u64]) -> f64;
+    fn sum_by<T: Sum + Add<Output = T> + Send>(
+        values: &[u64],
+        f: impl Fn(&u64) -> T + Sync + Send,
+    ) -> T;
 
     fn filter_map(values: &[u64]) -> Vec<u64>;
 
@@ -56,6 +62,14 @@ pub trait FullLibrary: Library {
     fn stepped_sum(end: usize) -> u64;
 
     fn find_first(values: &[u64], wanted: u64) -> Option<u64>;
+
+    /// The sum of `f` over the chunks of `values`.
+    fn sum_chunks(values: &[u64], size: usize, f: impl Fn(&[u64]) -> u64 + Sync + Send) -> u64;
+
+    fn join(a: impl FnOnce() -> u64 + Send, b: impl FnOnce() -> u64 + Send) -> (u64, u64);
+
+    /// Runs `f` on a worker.
+    fn inside(f: impl FnOnce() -> u64 + Send) -> u64;
 }
 
 pub struct Plain;
@@ -85,8 +99,11 @@ impl Library for Plain {
 }
 
 impl FullLibrary for Plain {
-    fn float_sum(values: &[u64]) -> f64 {
-        values.iter().map(|x| f64::from(*x as i32)).sum()
+    fn sum_by<T: Sum + Add<Output = T> + Send>(
+        values: &[u64],
+        f: impl Fn(&u64) -> T + Sync + Send,
+    ) -> T {
+        values.iter().map(f).sum()
     }
 
     fn filter_map(values: &[u64]) -> Vec<u64> {
@@ -113,6 +130,18 @@ impl FullLibrary for Plain {
 
     fn find_first(values: &[u64], wanted: u64) -> Option<u64> {
         values.iter().find(|x| step(**x) == wanted).copied()
+    }
+
+    fn sum_chunks(values: &[u64], size: usize, f: impl Fn(&[u64]) -> u64 + Sync + Send) -> u64 {
+        values.chunks(size).map(f).sum()
+    }
+
+    fn join(a: impl FnOnce() -> u64 + Send, b: impl FnOnce() -> u64 + Send) -> (u64, u64) {
+        (a(), b())
+    }
+
+    fn inside(f: impl FnOnce() -> u64 + Send) -> u64 {
+        f()
     }
 }
 
@@ -145,8 +174,11 @@ impl Library for Forkpool {
 }
 
 impl FullLibrary for Forkpool {
-    fn float_sum(values: &[u64]) -> f64 {
-        parallel::sum(values, |x| f64::from(*x as i32))
+    fn sum_by<T: Sum + Add<Output = T> + Send>(
+        values: &[u64],
+        f: impl Fn(&u64) -> T + Sync + Send,
+    ) -> T {
+        parallel::sum(values, f)
     }
 
     fn filter_map(values: &[u64]) -> Vec<u64> {
@@ -172,6 +204,18 @@ impl FullLibrary for Forkpool {
     fn find_first(values: &[u64], wanted: u64) -> Option<u64> {
         parallel::find_first(values, |x| step(**x) == wanted).copied()
     }
+
+    fn sum_chunks(values: &[u64], size: usize, f: impl Fn(&[u64]) -> u64 + Sync + Send) -> u64 {
+        parallel::sum(parallel::chunks(values, size), f)
+    }
+
+    fn join(a: impl FnOnce() -> u64 + Send, b: impl FnOnce() -> u64 + Send) -> (u64, u64) {
+        forkpool::join(a, b)
+    }
+
+    fn inside(f: impl FnOnce() -> u64 + Send) -> u64 {
+        forkpool::scope(|_| f())
+    }
 }
 
 pub struct Rayon;
@@ -179,7 +223,7 @@ pub struct Rayon;
 mod with_rayon {
     use rayon::prelude::*;
 
-    use super::{Histogram, checked_step, count, keep_half, step, up_to_three};
+    use super::{Add, Histogram, Sum, checked_step, count, keep_half, step, up_to_three};
 
     impl super::Library for super::Rayon {
         const NAME: &str = "rayon";
@@ -208,8 +252,11 @@ mod with_rayon {
     }
 
     impl super::FullLibrary for super::Rayon {
-        fn float_sum(values: &[u64]) -> f64 {
-            values.par_iter().map(|x| f64::from(*x as i32)).sum()
+        fn sum_by<T: Sum + Add<Output = T> + Send>(
+            values: &[u64],
+            f: impl Fn(&u64) -> T + Sync + Send,
+        ) -> T {
+            values.par_iter().map(f).sum()
         }
 
         fn filter_map(values: &[u64]) -> Vec<u64> {
@@ -242,6 +289,18 @@ mod with_rayon {
         fn find_first(values: &[u64], wanted: u64) -> Option<u64> {
             let blocks = values.par_iter().by_exponential_blocks();
             blocks.find_first(|x| step(**x) == wanted).copied()
+        }
+
+        fn sum_chunks(values: &[u64], size: usize, f: impl Fn(&[u64]) -> u64 + Sync + Send) -> u64 {
+            values.par_chunks(size).map(f).sum()
+        }
+
+        fn join(a: impl FnOnce() -> u64 + Send, b: impl FnOnce() -> u64 + Send) -> (u64, u64) {
+            rayon::join(a, b)
+        }
+
+        fn inside(f: impl FnOnce() -> u64 + Send) -> u64 {
+            rayon::scope(|_| f())
         }
     }
 }

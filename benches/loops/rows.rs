@@ -55,6 +55,12 @@ enum Full {
     StepBy,
     /// The match is a tenth of the way in.
     Find,
+    /// A loop over rows, and in it a loop that would be worth sharing on its own.
+    NestedSteps,
+    /// The same inner loops, one after the other on a worker.
+    OnWorker,
+    /// Each item is a tree of joins.
+    Joins,
 }
 
 pub fn all() -> Vec<Row> {
@@ -123,6 +129,17 @@ pub fn all() -> Vec<Row> {
         full("fold", "`fold` of 1M into histograms", Full::Fold),
         full("step", "Sum over `step_by` 4, 1M steps", Full::StepBy),
         full("find", "`find_first` at 100k of 1M", Full::Find),
+        full(
+            "nested-long",
+            "Nested loops, 50 by 20,000 steps",
+            Full::NestedSteps,
+        ),
+        full(
+            "on-worker",
+            "50 loops of 20,000 steps, on a worker",
+            Full::OnWorker,
+        ),
+        full("joins", "1,000 items, each a tree of 63 joins", Full::Joins),
         uneven(
             "uneven-early",
             "10k items, the first 5% costly",
@@ -239,11 +256,24 @@ impl Basic {
     }
 }
 
+fn sum_steps<L: FullLibrary>(values: &[u64]) -> u64 {
+    L::sum_by(values, |x| step(*x) >> 32)
+}
+
+fn tree<L: FullLibrary>(values: &[u64]) -> u64 {
+    if values.len() <= 16 {
+        return Plain::sum_by(values, |x| step(*x) >> 32);
+    }
+    let (left, right) = values.split_at(values.len() / 2);
+    let (left, right) = L::join(|| tree::<L>(left), || tree::<L>(right));
+    left + right
+}
+
 impl Full {
     fn run<L: FullLibrary>(self, values: &[u64]) -> u64 {
         match self {
             // The terms are small integers, so every order of additions is exact.
-            Self::FloatSum => L::float_sum(values).to_bits(),
+            Self::FloatSum => L::sum_by(values, |x| f64::from(*x as i32)).to_bits(),
             Self::FilterMap => digest(L::filter_map(values)),
             Self::FlatMap => digest(L::flat_map(values)),
             Self::TryMap => digest(L::try_map(values).expect("no value is the maximum")),
@@ -252,6 +282,9 @@ impl Full {
                 .map(|bins| bins[7])
                 .sum(),
             Self::StepBy => L::stepped_sum(4 * values.len()),
+            Self::NestedSteps => L::sum_chunks(values, 20_000, sum_steps::<L>),
+            Self::OnWorker => L::inside(|| values.chunks(20_000).map(sum_steps::<L>).sum()),
+            Self::Joins => L::sum_chunks(values, 1_000, tree::<L>),
             Self::Find => {
                 let wanted = step(values[values.len() / 10]);
                 L::find_first(values, wanted).expect("the value is there")

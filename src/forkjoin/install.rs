@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+
 use crate::context::{Context, ContextRef, Region};
 use crate::job::forks::END;
 use crate::job::frame::{Frame, Header, Queue};
@@ -20,6 +22,11 @@ pub(super) fn is_inside_work(context: &Context<'_>) -> bool {
 #[inline(never)]
 pub(super) fn region_if_stack_is_short<'a>(outer: &Context<'a>) -> Option<Box<Region<'a>>> {
     stack::is_short().then(|| Box::new(Region::for_own_wait(outer.region)))
+}
+
+thread_local! {
+    /// The pool that this thread last handed a call to. Only a hint, for loops.
+    pub(crate) static LAST_CALLED: Cell<*const Registry> = const { Cell::new(std::ptr::null()) };
 }
 
 impl Registry {
@@ -72,6 +79,7 @@ impl Registry {
     /// `None` on a thread that is a worker of this pool, but stands in for another pool's just now.
     #[inline(never)]
     fn enter_unless_set_aside(&self) -> Option<Pass<'_>> {
+        LAST_CALLED.set(self);
         Worker::with_current(|worker| {
             worker
                 .and_then(|worker| worker.set_aside_in(self))

@@ -28,6 +28,7 @@ pub use error::ThreadPoolBuildError;
 pub use global::{current_num_threads, current_thread_index, dump, max_num_threads, stats};
 pub use group::Group;
 pub use group_builder::GroupBuilder;
+pub(crate) use install::LAST_CALLED;
 pub use isolate::isolate;
 pub use join::{join, join_context};
 pub use pool::ThreadPool;

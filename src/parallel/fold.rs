@@ -1,7 +1,7 @@
 //! `fold`: a state for each thread.
 
 use super::Source;
-use super::engine::{self, Batch, Body};
+use super::engine::{self, Batch, Body, Combining};
 use super::thread_mark::ThreadMark;
 use crate::sync::Mutex;
 
@@ -63,7 +63,7 @@ where
     type State = T;
     type Output = ();
 
-    const COMBINES: bool = false;
+    const COMBINING: Combining = Combining::Needless;
 
     fn start(&self, _: u64) -> T {
         let (thread, mut resting) = (ThreadMark::current(), self.resting.lock());

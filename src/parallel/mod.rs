@@ -62,14 +62,16 @@
 //! does anywhere.
 //!
 //! A caller from outside the pool stays a plain thread. In the items that it runs,
-//! [`current_thread_index`](crate::current_thread_index) is `None`, and a `join` or a scope needs a worker. If it
-//! has less stack than [`stack_size`](crate::ThreadPoolBuilder::stack_size) gave the global pool, it hands the
-//! whole loop to a worker.
+//! [`current_thread_index`](crate::current_thread_index) is `None`, and a `join` or a scope needs a worker. After
+//! such an item the caller leaves its place to a worker, if it has a helper. A caller with less stack than
+//! [`stack_size`](crate::ThreadPoolBuilder::stack_size) gave the global pool hands the whole loop to a worker.
 //!
 //! # Panics
 //!
 //! If a closure panics, the other pieces stop after their current batch. The panic goes on in the caller
 //! once they have. Every item and every result is dropped exactly once.
+//!
+//! The child of a `fork()` inside an item must not return from that item. It is aborted when the batch ends.
 
 mod adapters;
 pub(crate) mod engine;

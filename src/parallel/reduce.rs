@@ -1,7 +1,7 @@
 //! The loops that visit every item, and carry a value from one to the next.
 
 use super::Source;
-use super::engine::{self, Batch, Body};
+use super::engine::{self, Batch, Body, Combining};
 
 /// Calls `body` with each item, in parallel and in no fixed order.
 ///
@@ -116,7 +116,7 @@ where
     type State = T;
     type Output = ();
 
-    const COMBINES: bool = false;
+    const COMBINING: Combining = Combining::Needless;
 
     fn start(&self, _: u64) -> T {
         (self.init)()
@@ -148,6 +148,11 @@ where
 {
     type State = T;
     type Output = T;
+
+    const COMBINING: Combining = match std::mem::needs_drop::<T>() {
+        true => Combining::Costly,
+        false => Combining::Cheap,
+    };
 
     fn start(&self, _: u64) -> T {
         (self.identity)()

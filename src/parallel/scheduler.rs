@@ -2,12 +2,13 @@
 
 #![allow(unsafe_code)]
 
+use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
 use crate::context::{Context, Region};
-use crate::forkjoin::global;
+use crate::forkjoin::{LAST_CALLED, global};
 use crate::job::latch::Latch;
 use crate::job::{Class, Work};
 use crate::lifecycle::Source;
@@ -106,6 +107,13 @@ impl LoopPool<'_> {
 
     pub(crate) fn queue(&self) -> HelperQueue {
         self.queue
+    }
+
+    /// Whether this thread, as an outside caller, has handed this pool a `join` or a scope since it last asked.
+    #[inline]
+    pub(crate) fn was_called(&self) -> bool {
+        self.queue == HelperQueue::Injector
+            && ptr::eq(LAST_CALLED.replace(ptr::null()), self.registry)
     }
 
     /// Whether the queue has room for a further helper.

@@ -66,6 +66,10 @@ impl<T: Sum + Add<Output = T>> Partial<T> {
         let block = self.end / BLOCK;
         self.end = self.end.saturating_add(count as u64);
         if block * BLOCK < self.start {
+            if self.head.is_empty() {
+                self.head
+                    .reserve_exact((BLOCK - self.start % BLOCK) as usize);
+            }
             return self.head.extend(values);
         }
         let sum = values.fold(self.tail.take().unwrap_or_else(zero), T::add);

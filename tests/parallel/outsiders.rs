@@ -56,6 +56,25 @@ fn the_caller_never_has_an_index_and_a_join_in_its_items_always_has() {
 }
 
 #[test]
+fn a_caller_whose_item_has_forked_leaves_its_place_to_a_worker() {
+    with_global_pool(2, || {
+        for run in loops() {
+            let (helper_began, both_workers) = (Gate::new(), Rendezvous::of(2));
+            run(max_batch(0..100, 1), &|i| {
+                if i == 0 {
+                    helper_began.wait();
+                    join(|| (), || ());
+                } else {
+                    assert!(current_thread_index().is_some());
+                    helper_began.open();
+                    both_workers.meet();
+                }
+            });
+        }
+    });
+}
+
+#[test]
 fn callers_that_sleep_in_their_items_take_nothing_from_the_pool() {
     const CALLERS: usize = 110;
     with_global_pool(2, || {

@@ -13,8 +13,7 @@ pub(crate) trait Body<Item>: Sync {
     type Output: Send;
 
     const ORDER: Order = Order::Any;
-    /// Whether the outputs need combining. If not, the loop returns `None` or any one of them.
-    const COMBINES: bool = true;
+    const COMBINING: Combining = Combining::Cheap;
     /// If set, `run` gets a batch in parts, none of which crosses a multiple of this position.
     const BLOCK: Option<u64> = None;
 
@@ -44,6 +43,18 @@ pub(crate) enum Order {
     FromFront,
 }
 
+/// What it costs to combine two outputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Combining {
+    /// They are dropped instead, and the loop returns `None` or any one of them.
+    Needless,
+    /// Each piece is combined as it ends.
+    Cheap,
+    /// The cost may grow with the pieces. They are kept until their thread leaves, so that small ones meet each other
+    /// before they meet a large one.
+    Costly,
+}
+
 /// Some positions in a row. Those of a loop's batches never overlap, even if the source lies.
 #[derive(Clone, Copy)]
 pub(crate) struct Span {
@@ -52,6 +63,15 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// About half the length, which must be at least 2. It ends at a round position, so that two threads share no
+    /// cache line or [block](Body::BLOCK) there.
+    pub(super) fn round_half(self) -> usize {
+        const ROUNDEST: usize = 1024;
+        let unit = 1 << (self.length / 4).clamp(1, ROUNDEST).ilog2();
+        let up = self.length / 2 + unit / 2;
+        up - (self.position.wrapping_add(up as u64) % unit as u64) as usize
+    }
+
     /// Saturates only in a loop that is too long to end.
     #[inline]
     pub(super) fn end(self) -> u64 {

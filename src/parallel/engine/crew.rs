@@ -173,6 +173,13 @@ impl Crew<'_> {
         abort_if_forked(self.process);
     }
 
+    /// Whether the caller should leave its items to the helpers. An outside caller is slow at items that fork, and
+    /// the idle worker that serves them keeps taking the other workers' forks.
+    #[inline]
+    pub(super) fn is_better_without_caller(&self) -> bool {
+        self.pool.was_called() && self.called.load(Relaxed) > self.queued.load(Relaxed)
+    }
+
     /// For a loop that has turned out longer than expected.
     #[inline]
     pub(in crate::parallel) fn want(&self, helpers: usize) {

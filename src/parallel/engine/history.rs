@@ -12,6 +12,8 @@ use crate::sync::atomic64::AtomicU64;
 const LONG_IF_AWAKE: Ticks = Ticks::micros(8);
 /// A loop this long gains even if it has to wake a worker, which costs its caller over 10 µs.
 const LONG_IF_ASLEEP: Ticks = Ticks::micros(70);
+/// A loop inside another one with a backlog is shared only from this length, by which the backlog may be gone.
+const LONG_IF_BUSY: Ticks = Ticks::micros(1000);
 /// Workers stay awake between loops that follow each other this closely.
 const SHORT_GAP: Ticks = Ticks::micros(50);
 /// A site remembers a costly call through one cheaper call for each such span that the costly one took.
@@ -19,14 +21,41 @@ const SHORT_GAP: Ticks = Ticks::micros(50);
 const MEMORY_PRICE: Ticks = Ticks::micros(64);
 const LONGEST_MEMORY: u64 = 511;
 
-thread_local!(static LAST_LOOP_ENDED: Cell<Ticks> = const { Cell::new(Ticks::ZERO) });
+thread_local! {
+    static LAST_LOOP_ENDED: Cell<Ticks> = const { Cell::new(Ticks::ZERO) };
+    static HAS_BACKLOG: Cell<bool> = const { Cell::new(false) };
+}
 
 /// How long a loop that begins `now` must be for sharing to pay.
 #[inline]
 pub(super) fn worth_sharing(now: Ticks) -> Ticks {
-    match now - LAST_LOOP_ENDED.get() < SHORT_GAP {
-        true => LONG_IF_AWAKE,
-        false => LONG_IF_ASLEEP,
+    if HAS_BACKLOG.get() {
+        LONG_IF_BUSY
+    } else if now - LAST_LOOP_ENDED.get() < SHORT_GAP {
+        LONG_IF_AWAKE
+    } else {
+        LONG_IF_ASLEEP
+    }
+}
+
+/// Tells the loops inside this thread's items whether the loop around them has enough left for every worker.
+/// Dropping it puts back what an outer loop had said.
+pub(super) struct Backlog(bool);
+
+impl Backlog {
+    pub(super) fn save() -> Self {
+        Self(HAS_BACKLOG.get())
+    }
+
+    #[inline]
+    pub(super) fn set(&self, has_backlog: bool) {
+        HAS_BACKLOG.set(has_backlog);
+    }
+}
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        HAS_BACKLOG.set(self.0);
     }
 }
 

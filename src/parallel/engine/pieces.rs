@@ -1,6 +1,6 @@
-//! The outputs of a shared loop's pieces. Whoever ends a piece combines it with its finished neighbours, so
-//! combining is parallel too.
+//! The outputs of a shared loop's pieces. The participants combine them, so that is parallel too.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::sync::Mutex;
@@ -10,51 +10,40 @@ struct Finished<T> {
     output: T,
 }
 
-/// No two entries are neighbours, so there is at most one more than there are pieces under way.
-pub(super) struct Pieces<T>(Mutex<Vec<Finished<T>>>);
+/// In the order of their positions.
+pub(super) struct Pieces<T>(Mutex<VecDeque<Finished<T>>>);
 
 impl<T> Pieces<T> {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Vec::new()))
+        Self(Mutex::default())
     }
 
-    pub(super) fn add(
-        &self,
-        mut positions: Range<u64>,
-        mut output: T,
-        combine: impl Fn(T, T) -> T,
-    ) {
-        loop {
-            let mut finished = self.0.lock();
-            let is_neighbour = |other: &Finished<T>| {
-                other.positions.end == positions.start || other.positions.start == positions.end
-            };
-            let Some(index) = finished.iter().position(is_neighbour) else {
-                return finished.push(Finished { positions, output });
-            };
-            let other = finished.swap_remove(index);
-            drop(finished);
-            if other.positions.end == positions.start {
-                positions.start = other.positions.start;
-                output = combine(other.output, output);
-            } else {
-                positions.end = other.positions.end;
-                output = combine(output, other.output);
-            }
+    pub(super) fn add(&self, positions: Range<u64>, output: T) {
+        let mut finished = self.0.lock();
+        let index = finished.partition_point(|other| other.positions.start < positions.start);
+        finished.insert(index, Finished { positions, output });
+    }
+
+    /// Combines neighbours, the smallest first, until there are none.
+    pub(super) fn combine_neighbours(&self, combine: impl Fn(T, T) -> T) {
+        while let Some([left, right]) = self.take_smallest_neighbours() {
+            let positions = left.positions.start..right.positions.end;
+            self.add(positions, combine(left.output, right.output));
         }
     }
 
-    /// Combines what is left, once all pieces have ended. That is one output, unless the loop was cut off.
+    fn take_smallest_neighbours(&self) -> Option<[Finished<T>; 2]> {
+        let mut finished = self.0.lock();
+        let positions = |index: usize| &finished[index].positions;
+        let right = (1..finished.len())
+            .filter(|&right| positions(right - 1).end == positions(right).start)
+            .min_by_key(|&right| positions(right).end - positions(right - 1).start)?;
+        Some([finished.remove(right - 1)?, finished.remove(right - 1)?])
+    }
+
+    /// Combines what is left, once all participants have. That is one output, unless the loop was cut off.
     pub(super) fn total(&self, combine: impl Fn(T, T) -> T) -> Option<T> {
-        let mut finished = std::mem::take(&mut *self.0.lock());
-        let pop_first = |finished: &mut Vec<Finished<T>>| {
-            let first = (0..finished.len()).min_by_key(|&index| finished[index].positions.start)?;
-            Some(finished.swap_remove(first).output)
-        };
-        let mut total = pop_first(&mut finished)?;
-        while let Some(next) = pop_first(&mut finished) {
-            total = combine(total, next);
-        }
-        Some(total)
+        let finished = std::mem::take(&mut *self.0.lock());
+        finished.into_iter().map(|each| each.output).reduce(combine)
     }
 }

@@ -142,6 +142,12 @@ impl<'a, P> Occupant<'a, P> {
         &self.seats.seats[self.index]
     }
 
+    /// About how many items wait in this seat.
+    #[inline]
+    pub(crate) fn length(&self) -> usize {
+        self.seat().length.load(Relaxed)
+    }
+
     /// The seat to steal from. `None` if no items are left.
     fn victim(&self) -> Option<usize> {
         let Seats { seats, moves, .. } = self.seats;
@@ -221,7 +227,7 @@ impl<P: Source<Part = P>> Occupant<'_, P> {
         } else if items.length() == 1 {
             (items, None)
         } else {
-            let half = items.length() / 2;
+            let half = items.span().round_half();
             match items.split(half) {
                 (front, Some(back)) => (back, Some(front)),
                 (all, None) => (all, None),

@@ -6,9 +6,9 @@ use std::{mem, panic};
 
 use crossbeam_utils::CachePadded;
 
-use super::body::{Body, Cutoff, run_batch};
+use super::body::{Body, Combining, Cutoff, run_batch};
 use super::crew::Crew;
-use super::history::Site;
+use super::history::{Backlog, Site};
 use super::pace::{self, Pace};
 use super::pacer::{Pacer, Plan};
 use super::pieces::Pieces;
@@ -58,6 +58,7 @@ where
             seats: Seats::new(items, participants, B::ORDER),
             pieces: &pieces,
             worked: &worked,
+            fills_pool: participants == pool.size(),
             plan: Plan::new(
                 span.length,
                 expected,
@@ -67,9 +68,17 @@ where
             ),
         };
         let helpers = (expected.0 / WORK_PER_HELPER.0).min(participants as u64 - 1);
-        let mut lead = |crew: &Crew<'_>| shared.lead(crew, state, 0..span.position, start.pace);
         let outcome = unwind::catch(|| {
-            Crew::run(pool, helpers as usize, &|crew| shared.help(crew), &mut lead);
+            // Only what the items call counts.
+            pool.was_called();
+            let mut end = End::LeftEarly;
+            // A caller that leaves early still does whatever the helpers leave in turn.
+            while end == End::LeftEarly {
+                let mut lead = |crew: &Crew<'_>| {
+                    end = shared.lead(crew, state, 0..span.position, start.pace);
+                };
+                Crew::run(pool, helpers as usize, &|crew| shared.help(crew), &mut lead);
+            }
         });
         // The skipped items go here, where a destructor that panics meets no unwinding.
         let dropped = unwind::catch(|| drop(shared));
@@ -91,16 +100,25 @@ struct Shared<'a, P, B, Output> {
     /// The ticks that the participants have spent in items. Each adds its own as it leaves.
     worked: &'a AtomicU64,
     plan: Plan,
+    /// Whether the loop has a seat for every worker of the pool.
+    fills_pool: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
-    /// It stays until no items are left.
+    /// It answers for all items.
     Caller,
     Helper,
     /// A helper that runs in a wait inside one of the loop's own items. It leaves after one batch, since it
     /// holds up that item, and has a seat that another thread could use.
     NestedHelper,
+}
+
+/// Why a participant has left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum End {
+    NoItemsLeft,
+    LeftEarly,
 }
 
 /// The items that a participant is running in a row.
@@ -130,9 +148,14 @@ where
         state: &mut Option<B::State>,
         positions: Range<u64>,
         pace: Pace,
-    ) {
+    ) -> End {
         let seat = self.seats.occupy().expect("no helper has been called");
-        self.take_part(crew, seat, Role::Caller, Piece { state, positions }, pace);
+        let end = self.take_part(crew, seat, Role::Caller, Piece { state, positions }, pace);
+        if end == End::LeftEarly {
+            crew.want(self.seats.participants());
+            crew.call_helper();
+        }
+        end
     }
 
     fn help(&self, crew: &Crew<'_>) {
@@ -154,15 +177,20 @@ where
         role: Role,
         mut piece: Piece<'_, B::State>,
         pace: Pace,
-    ) {
+    ) -> End {
         let cutoff = &self.seats.cutoff;
         let stop_on_panic = StopOnPanic(cutoff);
         let (mut pacer, mut is_first_batch) = (Pacer::new(self.plan, pace), true);
-        while role == Role::Caller || !scheduler::is_beyond_share() {
+        let backlog = Backlog::save();
+        let end = loop {
+            if role != Role::Caller && scheduler::is_beyond_share() {
+                break End::LeftEarly;
+            }
             let own = seat.next_batch(|left| pacer.batch(left));
             let Some(batch) = own.or_else(|| seat.steal(pacer.next_claim())) else {
-                break;
+                break End::NoItemsLeft;
             };
+            backlog.set(self.fills_pool && seat.length() > 1);
             match mem::take(&mut is_first_batch) {
                 true => crew.call_helpers(),
                 false => crew.call_missing_helper(),
@@ -187,15 +215,21 @@ where
             if pacer.is_overdue() {
                 crew.want(self.seats.participants() - 1);
             }
-            if role == Role::NestedHelper {
-                break;
+            if role == Role::NestedHelper || role == Role::Caller && crew.is_better_without_caller()
+            {
+                break End::LeftEarly;
             }
             scheduler::yield_to_urgent_groups();
             pacer.resume();
-        }
+        };
+        drop(backlog);
         self.end_piece(&mut piece);
+        if B::COMBINING == Combining::Costly {
+            (self.pieces).combine_neighbours(|left, right| self.body.combine(left, right));
+        }
         self.worked.fetch_add(pacer.worked().0, Relaxed);
         mem::forget(stop_on_panic);
+        end
     }
 
     /// Never inlined, so that its copies of the state are not on the stack while items run.
@@ -205,9 +239,11 @@ where
             return;
         };
         let output = self.body.finish(state);
-        if B::COMBINES {
-            let combine = |left, right| self.body.combine(left, right);
-            self.pieces.add(piece.positions.clone(), output, combine);
+        if B::COMBINING != Combining::Needless {
+            self.pieces.add(piece.positions.clone(), output);
+        }
+        if B::COMBINING == Combining::Cheap {
+            (self.pieces).combine_neighbours(|left, right| self.body.combine(left, right));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{pool, watchdog};
-use crate::context::Context;
+use crate::context::{Context, region};
 use crate::parallel::ticks::Ticks;
 use crate::parallel::{self, Source, max_batch};
 
@@ -79,6 +79,21 @@ fn a_loop_of_middling_length_wakes_no_worker_unless_others_follow_it() {
         call(Ticks::ZERO);
         let gaps = [Ticks::micros(2000), Ticks::micros(10), Ticks::micros(2000)];
         assert_eq!(gaps.map(call), [10_000, 0, 10_000]);
+    });
+}
+
+#[test]
+fn an_inner_loop_of_middling_length_is_shared_only_near_the_end_of_the_outer() {
+    watchdog(|| {
+        let is_inner_shared = |_| {
+            let depth = || Context::with_current(|context| region::depth(context.region));
+            let outer_depth = depth();
+            parallel::sum(0..10, |_| {
+                (Ticks::micros(20).pass(), depth() - outer_depth).1
+            }) > 0
+        };
+        let shared = pool(1).install(|| parallel::map(max_batch(0..6, 1), is_inner_shared));
+        assert_eq!(shared, [true, false, false, false, true, true]);
     });
 }
 
