@@ -58,7 +58,7 @@ impl Context<'_> {
     }
 
     /// If `f` runs user code, it must hold a [`Borrow`](crate::runtime::Borrow) or enter a context.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_current<R>(f: impl FnOnce(&Context<'_>) -> R) -> R {
         // SAFETY: `make_current` was promised that the context is replaced before it ends.
         f(unsafe { ContextRef::current().get() })

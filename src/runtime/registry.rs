@@ -43,7 +43,8 @@ pub(crate) struct Registry {
     pub(super) rescuing: CachePadded<Mutex<()>>,
     /// Held while a broadcast is posted, so that all workers see broadcasts in one order.
     posting: Mutex<()>,
-    pub(crate) submitted: CachePadded<AtomicU64>,
+    /// Tasks that were accepted but never queued, since they were cancelled or late.
+    pub(crate) unqueued: AtomicU64,
     pub(crate) rejected: AtomicU64,
     /// Queued tasks that were cancelled, or run by their joiner. A worker may skip a task before it is counted.
     pub(crate) tombstones: CachePadded<AtomicIsize>,
@@ -69,7 +70,7 @@ impl Registry {
             gate: CachePadded::default(),
             rescuing: CachePadded::default(),
             posting: Mutex::default(),
-            submitted: CachePadded::default(),
+            unqueued: AtomicU64::new(0),
             rejected: AtomicU64::new(0),
             tombstones: CachePadded::default(),
             num_threads: config.slots,
@@ -232,7 +233,7 @@ impl Member for Registry {
                 + local
                 + tasks.len().saturating_sub(self.tombstones()),
             completed: spawned + total(|counters| &counters.completed),
-            submitted: spawned + self.submitted.load(Relaxed),
+            submitted: spawned + self.injector.tasks.pushes() + self.unqueued.load(Relaxed),
             rejected: self.rejected.load(Relaxed),
             steals: total(|counters| &counters.steals),
             rescues: total(|counters| &counters.rescues),

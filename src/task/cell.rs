@@ -448,6 +448,10 @@ impl<B: Body> Erased for Cell<B> {
         B::REPEATS
     }
 
+    fn is_inherited(&self) -> bool {
+        !self.process.is_current()
+    }
+
     fn has_waiting_body(&self) -> bool {
         self.lock_if_ours().is_some_and(|state| state.is_waiting())
     }

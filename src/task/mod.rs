@@ -45,7 +45,6 @@ pub use self::token::CancelToken;
 pub(crate) use self::wait::{block_on, with_spare};
 use crate::clock::{self, Instant};
 use crate::monitor::Monitor;
-use crate::process::Process;
 pub(crate) use crate::task_info::TaskInfo;
 pub(crate) use crate::unwind::wake;
 use crate::{trace, unwind};
@@ -68,9 +67,12 @@ use crate::{trace, unwind};
 #[must_use = "a task does nothing until it is submitted or run"]
 pub struct Task(Kind);
 
+/// Three whole words. A smaller field would stall each of a task's moves, which load what was just stored.
 enum Kind {
     Plain(Closure),
     Shared(Claim),
+    /// Like `Shared`, with a deadline.
+    Expiring(Claim),
 }
 
 /// A task's closure, until it is taken to be run.
@@ -93,17 +95,12 @@ impl Drop for Closure {
 }
 
 /// The right to run a cell. Dropping it unused resolves the handle.
-struct Claim {
-    ticket: Option<Ticket>,
-    /// The cell's process, and whether it may have a deadline: what a pool asks of each task, without a call.
-    process: Process,
-    may_expire: bool,
-}
+struct Claim(Option<Ticket>);
 
 impl Drop for Claim {
     #[inline]
     fn drop(&mut self) {
-        if let Some(ticket) = &self.ticket {
+        if let Some(ticket) = &self.0 {
             ticket.abandon(None);
         }
     }
@@ -154,11 +151,7 @@ impl Task {
 
     #[inline]
     fn claiming(ticket: Ticket) -> Self {
-        Self(Kind::Shared(Claim {
-            ticket: Some(ticket),
-            process: Process::current(),
-            may_expire: false,
-        }))
+        Self(Kind::Shared(Claim(Some(ticket))))
     }
 
     /// Sets the priority, which is 0 by default. The lowest number leaves a
@@ -201,19 +194,19 @@ impl Task {
     /// # Ok::<(), forkpool::Rejected>(())
     /// ```
     pub fn deadline(self, deadline: std::time::Instant) -> Self {
-        let (mut task, ticket) = self.ticketed();
+        let (task, ticket) = self.ticketed();
         ticket.set_deadline(clock::from_std(deadline));
-        if let Kind::Shared(claim) = &mut task.0 {
-            claim.may_expire = true;
+        match task.0 {
+            Kind::Shared(claim) => Self(Kind::Expiring(claim)),
+            other => Self(other),
         }
-        task
     }
 
     /// The cell of a task that has been given a deadline.
     #[inline]
     pub(crate) fn expiring(&self) -> Option<&Ticket> {
         match &self.0 {
-            Kind::Shared(claim) if claim.may_expire => claim.ticket.as_ref(),
+            Kind::Expiring(claim) => claim.0.as_ref(),
             _ => None,
         }
     }
@@ -221,7 +214,7 @@ impl Task {
     /// Whether the task's cell came through `fork()`, so that its lock may be held for good.
     #[inline]
     pub(crate) fn is_inherited(&self) -> bool {
-        matches!(&self.0, Kind::Shared(claim) if !claim.process.is_current())
+        self.ticket().is_some_and(Ticket::is_inherited)
     }
 
     /// Notes when the task is queued, if its pool measures time.
@@ -264,7 +257,7 @@ impl Task {
                 host.run_plain(f.take());
                 Ran::Completed
             }
-            Kind::Shared(mut claim) => match claim.ticket.take() {
+            Kind::Shared(mut claim) | Kind::Expiring(mut claim) => match claim.0.take() {
                 Some(ticket) => ticket.run(host),
                 None => Ran::Skipped,
             },
@@ -278,8 +271,8 @@ impl Task {
                 unwind::discard(f);
                 true
             }
-            Kind::Shared(mut claim) => claim
-                .ticket
+            Kind::Shared(mut claim) | Kind::Expiring(mut claim) => claim
+                .0
                 .take()
                 .is_some_and(|ticket| ticket.abandon(Some(fate))),
         }
@@ -304,7 +297,7 @@ impl Task {
     pub(crate) fn ticket(&self) -> Option<&Ticket> {
         match &self.0 {
             Kind::Plain(_) => None,
-            Kind::Shared(claim) => claim.ticket.as_ref(),
+            Kind::Shared(claim) | Kind::Expiring(claim) => claim.0.as_ref(),
         }
     }
 
@@ -312,7 +305,7 @@ impl Task {
     pub(crate) fn ticketed(self) -> (Self, Ticket) {
         let task = match self.0 {
             Kind::Plain(f) => Self::from_body(Once(f.take())).0,
-            shared @ Kind::Shared(_) => Self(shared),
+            shared => Self(shared),
         };
         let ticket = task
             .ticket()

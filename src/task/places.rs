@@ -36,13 +36,12 @@ impl Places {
         }))
     }
 
-    /// If there is room, calls `count` and attaches the task. Calls `queue` too, unless the task has been cancelled.
+    /// If there is room, attaches the task and gives it to `accept`, which gets `None` if the task was cancelled.
     pub(crate) fn admit<H: Home>(
         &self,
         task: Task,
         home: &Weak<H>,
-        count: impl FnOnce(),
-        queue: impl FnOnce(Task),
+        accept: impl FnOnce(Option<Task>),
     ) -> Result<(), Rejected> {
         let pool = home.upgrade().expect("the pool is in this call");
         // Declared first, so that the closures of expired tasks are dropped last.
@@ -56,7 +55,6 @@ impl Places {
             drop(state);
             return Err(Rejected::new(task, RejectReason::Full));
         }
-        count();
         let is_alive = task.attach(home);
         if is_alive {
             state.free -= 1;
@@ -65,9 +63,7 @@ impl Places {
         }
         // The task is queued before a waker runs, which may wait for it.
         let next = Self::unlock(state);
-        if is_alive {
-            queue(task);
-        }
+        accept(is_alive.then_some(task));
         next.into_iter().for_each(wake);
         Ok(())
     }

@@ -66,17 +66,16 @@ impl Registry {
     #[inline]
     fn admit(&self, task: Task, submitter: Option<&Worker>) -> Result<(), Rejected> {
         let home = self.lifecycle.weak_source();
-        let count = || _ = self.submitted.fetch_add(1, Relaxed);
-        let queue = |task| self.queue_task(Job::owned(Submitted(task)), submitter);
+        let accept = |task: Option<Task>| match task {
+            Some(task) => self.queue_task(Job::owned(Submitted(task)), submitter),
+            None => _ = self.unqueued.fetch_add(1, Relaxed),
+        };
         // After `shutdown_now` tasks are dropped with their places, so nobody may wait for one.
         let is_stopping = || self.lifecycle.stop_signal().is_raised();
         if let Some(places) = self.places().filter(|_| !is_stopping()) {
-            return places.admit(task, home, count, queue);
+            return places.admit(task, home, accept);
         }
-        count();
-        if task.attach(home) {
-            queue(task);
-        }
+        accept(task.attach(home).then_some(task));
         Ok(())
     }
 
@@ -119,7 +118,7 @@ impl Entrance for &Registry {
     }
 
     fn accept_expired(&self, task: Task) {
-        self.submitted.fetch_add(1, Relaxed);
+        self.unqueued.fetch_add(1, Relaxed);
         task.attach(self.lifecycle.weak_source());
     }
 

@@ -126,6 +126,7 @@ pub(super) trait Erased: Send + Sync {
     fn set_queued_at(&self, time: Instant);
     fn due(&self) -> Option<Instant>;
     fn repeats(&self) -> bool;
+    fn is_inherited(&self) -> bool;
     fn has_waiting_body(&self) -> bool;
     fn listed(&self) -> &AtomicBool;
 }
@@ -246,6 +247,11 @@ impl Ticket {
 
     pub(crate) fn repeats(&self) -> bool {
         self.0.repeats()
+    }
+
+    #[inline]
+    pub(super) fn is_inherited(&self) -> bool {
+        self.0.is_inherited()
     }
 
     pub(crate) fn is_unstarted(&self) -> bool {

@@ -76,6 +76,11 @@ impl<J> TaskQueue<J> {
         self.inbox.len.load(Acquire) + self.outbox.len.load(Relaxed)
     }
 
+    /// How many tasks have ever been queued.
+    pub(crate) fn pushes(&self) -> u64 {
+        self.stamp().0
+    }
+
     pub(super) fn stamp(&self) -> Stamp {
         self.inbox.locked.lock().next
     }
