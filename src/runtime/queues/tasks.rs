@@ -42,7 +42,11 @@ struct Inbox<J> {
     next: Stamp,
 }
 
-type Outbox<J> = VecDeque<Entry<J>>;
+struct Outbox<J> {
+    entries: VecDeque<Entry<J>>,
+    /// Keeps refills away from a busy submitter, so that each brings many tasks.
+    at_inbox: Contention,
+}
 
 /// The most room that a drained box keeps.
 const KEPT_ENTRIES: usize = 4096;
@@ -56,10 +60,9 @@ pub(crate) struct TaskQueue<J> {
 impl<J> TaskQueue<J> {
     pub(super) fn new() -> Self {
         let (entries, next) = (VecDeque::new(), Stamp::default());
-        let (inbox, outbox) = (
-            Side::new(Inbox { entries, next }),
-            Side::new(VecDeque::new()),
-        );
+        let inbox = Side::new(Inbox { entries, next });
+        let (entries, at_inbox) = (VecDeque::new(), Contention::default());
+        let outbox = Side::new(Outbox { entries, at_inbox });
         Self { inbox, outbox }
     }
 
@@ -100,12 +103,12 @@ impl<J> TaskQueue<J> {
     }
 
     fn refill(&self, outbox: &mut Outbox<J>) {
-        let mut inbox = self.inbox.locked.lock();
-        match outbox.is_empty() {
-            true => mem::swap(outbox, &mut inbox.entries),
-            false => outbox.append(&mut inbox.entries),
+        let mut inbox = outbox.at_inbox.lock(&self.inbox.locked);
+        match outbox.entries.is_empty() {
+            true => mem::swap(&mut outbox.entries, &mut inbox.entries),
+            false => outbox.entries.append(&mut inbox.entries),
         }
-        self.outbox.len.store(outbox.len(), Relaxed);
+        self.outbox.len.store(outbox.entries.len(), Relaxed);
         // Pairs with the load in `len`.
         self.inbox.len.store(0, Release);
     }
@@ -124,13 +127,13 @@ impl<J> TaskQueue<J> {
         is_due: impl FnOnce(Stamp) -> bool,
     ) -> Option<J> {
         let mut outbox = (!self.is_empty()).then(|| contention.lock(&self.outbox.locked))?;
-        if outbox.is_empty() {
+        if outbox.entries.is_empty() {
             self.refill(&mut outbox);
         }
-        let entry = is_due(outbox.front()?.stamp).then(|| outbox.pop_front())??;
-        self.outbox.len.store(outbox.len(), Relaxed);
-        if outbox.is_empty() {
-            outbox.shrink_to(KEPT_ENTRIES);
+        let entry = is_due(outbox.entries.front()?.stamp).then(|| outbox.entries.pop_front())??;
+        self.outbox.len.store(outbox.entries.len(), Relaxed);
+        if outbox.entries.is_empty() {
+            outbox.entries.shrink_to(KEPT_ENTRIES);
         }
         Some(entry.job)
     }
@@ -138,18 +141,21 @@ impl<J> TaskQueue<J> {
     /// The oldest task that the worker of `index` has submitted.
     pub(crate) fn take_submitted_by(&self, index: usize) -> Option<J> {
         let mut outbox = (!self.is_empty()).then(|| self.lock_all())?;
-        let position = (outbox.iter()).position(|entry| entry.submitter == Some(index as u32))?;
-        self.outbox.len.store(outbox.len() - 1, Relaxed);
-        Some(outbox.remove(position)?.job)
+        let position =
+            (outbox.entries.iter()).position(|entry| entry.submitter == Some(index as u32))?;
+        self.outbox.len.store(outbox.entries.len() - 1, Relaxed);
+        Some(outbox.entries.remove(position)?.job)
     }
 
     /// Takes out the tasks that `is_unwanted` picks, which runs under the lock.
     pub(crate) fn extract(&self, is_unwanted: impl Fn(&J) -> bool) -> Vec<J> {
         let mut outbox = self.lock_all();
-        let (unwanted, kept): (Outbox<J>, _) =
-            outbox.drain(..).partition(|entry| is_unwanted(&entry.job));
-        *outbox = kept;
-        self.outbox.len.store(outbox.len(), Relaxed);
+        let (unwanted, kept): (VecDeque<_>, _) = outbox
+            .entries
+            .drain(..)
+            .partition(|entry| is_unwanted(&entry.job));
+        outbox.entries = kept;
+        self.outbox.len.store(outbox.entries.len(), Relaxed);
         unwanted.into_iter().map(|entry| entry.job).collect()
     }
 }
