@@ -3,9 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::ptr;
 
 use crate::context::{Context, ContextRef, Region};
-use crate::job::forks::END;
 use crate::job::frame::{Frame, Header, Queue};
 use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Pass, Registry, Wait, Worker};
 use crate::sys::stack;
@@ -68,7 +68,7 @@ impl Registry {
     pub(crate) fn hand_over<R: Send>(&self, op: impl FnOnce() -> R + Send) -> R {
         let span = trace::carry();
         let pass = self.enter_unless_set_aside();
-        let frame = Frame::new(|_| span.in_scope(op), END);
+        let frame = Frame::new(|_| span.in_scope(op), ptr::null_mut());
         // SAFETY: the frame is new, and its outcome is taken once it has run.
         unwind::resume(unsafe {
             self.run_frame(frame.header(), pass);

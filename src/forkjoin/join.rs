@@ -138,7 +138,8 @@ unsafe fn share(frame: *const Header) -> bool {
 #[inline(never)]
 unsafe fn recover(frame: *const Header) -> Half {
     Worker::with_current(|worker| {
-        if !Forks::current().is_open() {
+        // With an empty list and no demand, the forks that follow stay private.
+        if Forks::current().is_linked() || Forks::current().is_asked() {
             unwind::abort_on_unwind(|| worker.map(Worker::answer));
         }
         // SAFETY: the frame is on the caller's stack. After `answer`, no rescue of it is under way.

@@ -12,10 +12,21 @@ use super::frame::{Header, Scratch};
 use crate::process::ForkHook;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, compiler_fence, fence};
-use crate::sync::per_thread;
+use crate::sync::{per_process, per_thread};
+
+per_process! {
+    /// Stands for the link of a frame below all others. No real frame has this link.
+    static BOTTOM: AtomicPtr<Header> = AtomicPtr::new(ptr::dangling_mut());
+}
 
 /// The head of an empty list, and the link of the oldest private frame.
-pub(crate) const END: *mut Header = ptr::without_provenance_mut(1);
+#[inline(always)]
+fn end() -> *mut Header {
+    ptr::from_ref::<AtomicPtr<Header>>(&BOTTOM)
+        .cast_mut()
+        .cast()
+}
+
 /// The link of a frame that has become a job.
 const PUBLISHED: *mut Header = ptr::null_mut();
 
@@ -42,7 +53,7 @@ pub(crate) struct Forks {
 
 per_thread! {
     static FORKS: Forks = Forks {
-        head: AtomicPtr::new(END),
+        head: AtomicPtr::new(ptr::from_ref::<AtomicPtr<Header>>(&BOTTOM).cast_mut().cast()),
         demand: AtomicU8::new(Demand::Up as u8),
         unjoined: AtomicU32::new(0),
     };
@@ -100,13 +111,17 @@ impl Forks {
     /// Owner only. `frame` must have been pushed, and not yet popped.
     #[inline(always)]
     pub(crate) unsafe fn pop(&self, frame: *const Header) -> Path {
-        // The frame has been published, or a suspended coroutine has left newer frames in the list.
-        if self.newest().cast_const() != frame {
+        // SAFETY: the frame has not been popped, so it is alive. The head is such a frame too, whose first field is its
+        // link, or else `BOTTOM`.
+        let [link, newest_link] = [frame, self.newest()]
+            .map(|frame| unsafe { &*frame.cast::<AtomicPtr<Header>>() }.load(Relaxed));
+        // No two private frames have the same link. To compare their addresses instead would take a saved register.
+        if link != newest_link {
+            // The frame has been published, or a suspended coroutine has left newer frames in the list.
             unlikely();
             return Path::Slow;
         }
-        // SAFETY: the frame has not been popped, so it is alive.
-        self.set_head(unsafe { (*frame).link.load(Relaxed) })
+        self.set_head(link)
     }
 
     /// Stores the head, and then reads the flag.
@@ -116,17 +131,14 @@ impl Forks {
         self.head.store(head, Release);
         // Pairs with the barrier in `barrier::issue`.
         compiler_fence(SeqCst);
-        let demand = self.demand.load(Relaxed);
-        if demand == Demand::Down as u8 {
+        if self.demand.load(Relaxed) == Demand::Down as u8 {
             return Path::Fast;
         }
         unlikely();
-        if demand == Demand::DownIfFenced as u8 {
-            // Pairs with the fence in `barrier::issue`.
-            fence(SeqCst);
-            if self.demand.load(Relaxed) == Demand::DownIfFenced as u8 {
-                return Path::Fast;
-            }
+        // Pairs with the fence in `barrier::issue`.
+        fence(SeqCst);
+        if self.demand.load(Relaxed) == Demand::DownIfFenced as u8 {
+            return Path::Fast;
         }
         Path::Slow
     }
@@ -137,10 +149,15 @@ impl Forks {
         self.demand.load(Relaxed) == Demand::Up as u8
     }
 
+    #[inline]
+    pub(crate) fn is_asked(&self) -> bool {
+        self.demand.load(Relaxed) == Demand::Asked as u8
+    }
+
     /// For the owner, `false` means that no other thread can be publishing.
     #[inline]
     pub(crate) fn is_linked(&self) -> bool {
-        self.newest() != END
+        self.newest() != end()
     }
 
     /// Owner only.
@@ -153,7 +170,7 @@ impl Forks {
     /// Owner only, after `drain`.
     #[inline]
     pub(crate) fn clear(&self) {
-        self.head.store(END, Relaxed);
+        self.head.store(end(), Relaxed);
     }
 
     /// Owner only, while the list is not linked.
@@ -209,5 +226,5 @@ impl Forks {
 #[inline]
 pub(crate) unsafe fn is_private(link: *const Header) -> bool {
     // SAFETY: not being a sentinel, it is a live frame.
-    link != END && link != PUBLISHED && unsafe { (*link).link.load(Relaxed) } != PUBLISHED
+    link != end() && link != PUBLISHED && unsafe { (*link).link.load(Relaxed) } != PUBLISHED
 }

@@ -41,6 +41,7 @@ impl FnContext {
 
 /// The part of a frame that does not depend on its closure. A `join` that nobody looks at writes only
 /// the first two fields.
+#[repr(C)]
 pub(crate) struct Header {
     /// See [`forks`](super::forks).
     pub(super) link: AtomicPtr<Header>,

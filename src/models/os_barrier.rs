@@ -1,28 +1,18 @@
 //! The operating system as the models see it. The fence in `barrier::issue` stands for the call's effect.
 
-use crate::sync::atomic::Ordering::{self, Relaxed};
-use crate::sync::atomic::{AtomicBool, fence};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::atomic::{AtomicBool, HAS_BARRIER};
 
 struct Kernel {
     has_registered: AtomicBool,
     refuses: AtomicBool,
-    /// Unseen by loom.
-    is_in_use: std::sync::atomic::AtomicBool,
 }
 
 loom::lazy_static! {
     static ref KERNEL: Kernel = Kernel {
         has_registered: AtomicBool::new(false),
         refuses: AtomicBool::new(false),
-        is_in_use: false.into(),
     };
-}
-
-/// The crate's only compiler fence is half of an asymmetric fence. So it acts as a full fence where there is a barrier.
-pub(crate) fn compiler_fence(ordering: Ordering) {
-    if KERNEL.is_in_use.load(Relaxed) {
-        fence(ordering);
-    }
 }
 
 pub(crate) fn registers_quickly() -> bool {
@@ -31,7 +21,7 @@ pub(crate) fn registers_quickly() -> bool {
 
 pub(crate) fn register() -> bool {
     KERNEL.has_registered.store(true, Relaxed);
-    KERNEL.is_in_use.store(true, Relaxed);
+    HAS_BARRIER.store(true, Relaxed);
     true
 }
 

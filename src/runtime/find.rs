@@ -12,6 +12,9 @@ const TURN: u64 = 64;
 /// Only the last look goes to all, so that a search costs the same in a pool of any size.
 const VICTIMS_PER_LOOK: usize = 16;
 
+/// A worker that has not answered after so many looks, which take some microseconds, is inside a long leaf.
+const LOOKS_BEFORE_RESCUE: u32 = 18;
+
 /// Which jobs a worker may take.
 #[derive(Clone, Copy)]
 pub(super) struct Policy<'a> {
@@ -95,7 +98,10 @@ impl Worker {
                 return job;
             }
         }
-        if look == Look::Last {
+        let looks = self
+            .looks_since_job
+            .replace(self.looks_since_job.get().wrapping_add(1));
+        if look == Look::Last || looks == LOOKS_BEFORE_RESCUE && self.sees_private_fork(region) {
             self.rescue(region);
         }
         if !region.map_or_else(
@@ -108,9 +114,7 @@ impl Worker {
             };
         }
         // On rayon-core every fork goes before a job from outside, which might block until that fork has run.
-        let expects_fork = self
-            .victims()
-            .any(|victim| victim.private.has_fork_for(region));
+        let expects_fork = self.sees_private_fork(region);
         self.steal(region, usize::MAX).or_else(|| match region {
             _ if expects_fork => None,
             Some(region) => injector.take_call_in(region),
@@ -139,6 +143,11 @@ impl Worker {
             victim.private.ask(region);
         }
         None
+    }
+
+    fn sees_private_fork(&self, region: Option<&Region<'_>>) -> bool {
+        self.victims()
+            .any(|victim| victim.private.has_fork_for(region))
     }
 
     pub(super) fn victims(&self) -> impl Iterator<Item = &Slot> + Clone {

@@ -26,6 +26,7 @@ pub(crate) struct Worker {
     pub(super) is_blocking: Cell<bool>,
     /// Where the next steal begins.
     pub(super) next_victim: Cell<usize>,
+    pub(super) looks_since_job: Cell<u32>,
     pub(super) backoff: StealBackoff,
     pub(super) contention: Contention,
     /// When the worker last gave its core to a more urgent group.
@@ -68,6 +69,7 @@ impl Worker {
             credit: Credit::default(),
             is_using_deque: Cell::new(false),
             is_blocking: Cell::new(false),
+            looks_since_job: Cell::new(0),
             backoff: StealBackoff::default(),
             contention: Contention::default(),
             last_yield: Cell::new(None),
@@ -216,6 +218,7 @@ impl Worker {
         if job.as_ref().is_some_and(|job| job.class() != Class::Scoped) {
             self.credit.settle();
         }
+        self.looks_since_job.set(0);
         self.yield_to_urgent_groups();
     }
 

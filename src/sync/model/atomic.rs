@@ -4,7 +4,17 @@ use std::ops::Deref;
 
 pub(crate) use loom::sync::atomic::*;
 
-pub(crate) use crate::sys::os_barrier::compiler_fence;
+loom::lazy_static! {
+    /// Set by a model that registers for the barrier. Unseen by loom.
+    pub(crate) static ref HAS_BARRIER: std::sync::atomic::AtomicBool = false.into();
+}
+
+/// The crate's only compiler fence is half of an asymmetric fence. So it acts as a full fence where there is a barrier.
+pub(crate) fn compiler_fence(ordering: Ordering) {
+    if HAS_BARRIER.load(Ordering::Relaxed) {
+        fence(ordering);
+    }
+}
 
 /// Also checks that every access happens before its drop. Frames, latches and private lists each have
 /// one, and are freed while other threads still know their address.
