@@ -8,7 +8,7 @@ use super::error::{ErrorKind, ThreadPoolBuildError};
 use super::settings;
 use super::spawner::SpawnHandler;
 use crate::clock::Deadline;
-use crate::lifecycle::{Config, Drain, Growth, Limits, MAX_THREADS, ThreadHook};
+use crate::lifecycle::{CLEAN_UP_TIME, Config, Drain, Growth, Limits, MAX_THREADS, ThreadHook};
 use crate::monitor::{Monitor, MonitorOptions};
 use crate::runtime::{Member, Publishing, Registry, Settings, SpawnOrder, Worker};
 use crate::stats::RunState;
@@ -17,8 +17,6 @@ use crate::unwind::{self, PanicHandler, PanicSink};
 const DEFAULT_SPARES: usize = 256;
 /// For the spares of a pool that is not elastic, and for the threads of groups.
 pub(super) const SHORT_KEEP_ALIVE: Duration = Duration::from_secs(1);
-/// How long a failed build waits for its threads. Only a start or exit handler can take longer.
-const CLEAN_UP_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct BuilderConfig {

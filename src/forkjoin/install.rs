@@ -26,7 +26,7 @@ pub(super) fn region_if_stack_is_short<'a>(outer: &Context<'a>) -> Option<Box<Re
 
 thread_local! {
     /// The pool that this thread last handed a call to. Only a hint, for loops.
-    pub(crate) static LAST_CALLED: Cell<*const Registry> = const { Cell::new(std::ptr::null()) };
+    pub(crate) static LAST_CALLED: Cell<*const Registry> = const { Cell::new(ptr::null()) };
 }
 
 impl Registry {

@@ -13,6 +13,9 @@ use crate::unwind::PanicSink;
 /// The most slots that a pool can have, and the most spares.
 pub(crate) const MAX_THREADS: usize = 32_767;
 
+/// How long a clean-up waits for threads that are ending. Only a handler or a destructor can take longer.
+pub(crate) const CLEAN_UP_TIME: Duration = Duration::from_secs(1);
+
 pub(crate) type Spawner = Box<dyn Fn(ThreadBuilder) -> io::Result<JoinHandle<()>> + Send + Sync>;
 pub(crate) type ThreadHook = Arc<dyn Fn(usize) + Send + Sync>;
 

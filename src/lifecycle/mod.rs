@@ -44,7 +44,9 @@ use std::sync::{Arc, Weak};
 use crossbeam_utils::CachePadded;
 
 pub(crate) use self::attach::{AttachUntil, may_be_worker};
-pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
+pub(crate) use self::config::{
+    CLEAN_UP_TIME, Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook,
+};
 use self::idle::IdleState;
 pub(crate) use self::launch::SlotReservation;
 pub(crate) use self::load::{Load, Terms};

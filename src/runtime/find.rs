@@ -104,10 +104,14 @@ impl Worker {
         if look == Look::Last || looks == LOOKS_BEFORE_RESCUE && self.sees_private_fork(region) {
             self.rescue(region);
         }
-        if !region.map_or_else(
-            || injector.has_jobs(),
-            |region| injector.has_call_in(region),
-        ) {
+        // A look at the injector would take a cache line from its producer, for each job of a flood.
+        let has_outside = || {
+            region.map_or_else(
+                || injector.has_jobs(),
+                |region| injector.has_call_in(region),
+            )
+        };
+        if !self.last_came_from_outside.take() && !has_outside() {
             return match look {
                 Look::Last => self.steal(region, usize::MAX),
                 _ => (self.backoff.may_steal()).then(|| self.steal(region, VICTIMS_PER_LOOK))?,
@@ -115,12 +119,17 @@ impl Worker {
         }
         // On rayon-core every fork goes before a job from outside, which might block until that fork has run.
         let expects_fork = self.sees_private_fork(region);
-        self.steal(region, usize::MAX).or_else(|| match region {
-            _ if expects_fork => None,
+        let stolen = self.steal(region, usize::MAX);
+        if stolen.is_some() || expects_fork {
+            return stolen;
+        }
+        let job = match region {
             Some(region) => injector.take_call_in(region),
             None if policy.takes_tasks() => injector.take_any(&self.contention),
             None => injector.take_job(&self.contention),
-        })
+        };
+        self.last_came_from_outside.set(job.is_some());
+        job
     }
 
     /// Tries so many victims, from the one that last had a job, and asks those that have none for their forks.

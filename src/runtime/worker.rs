@@ -27,6 +27,7 @@ pub(crate) struct Worker {
     /// Where the next steal begins.
     pub(super) next_victim: Cell<usize>,
     pub(super) looks_since_job: Cell<u32>,
+    pub(super) last_came_from_outside: Cell<bool>,
     pub(super) backoff: StealBackoff,
     pub(super) contention: Contention,
     /// When the worker last gave its core to a more urgent group.
@@ -70,6 +71,7 @@ impl Worker {
             is_using_deque: Cell::new(false),
             is_blocking: Cell::new(false),
             looks_since_job: Cell::new(0),
+            last_came_from_outside: Cell::new(false),
             backoff: StealBackoff::default(),
             contention: Contention::default(),
             last_yield: Cell::new(None),

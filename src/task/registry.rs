@@ -84,7 +84,9 @@ impl Registry {
             (dump.priority, dump.run_state) = (self.groups.priority(), self.groups.run_state());
             dump.queued = self.own_stats().queued;
             self.places().inspect(|places| places.describe(dump));
-            dump.groups = Vec::from_iter(self.groups.list().iter().map(|group| group.dump()));
+            let groups = self.groups.list();
+            let present = groups.iter().filter(|group| !group.groups.has_departed());
+            dump.groups = present.map(|group| group.dump()).collect();
             (dump.groups).sort_by_cached_key(|group| (Reverse(group.priority), group.name.clone()));
         })
     }

@@ -50,16 +50,18 @@ struct Membership<M> {
     arbiter: Arc<Arbiter<M>>,
     priority: Priority,
     /// The pool's, in a group.
-    roster: Weak<Mutex<Roster<M>>>,
+    roster: Option<Weak<Mutex<Roster<M>>>>,
 }
 
-/// One member's part. The atomics are hints, and relaxed.
+/// One member's part. Its atomics are relaxed.
 pub(crate) struct Groups<M> {
     owner: Weak<M>,
     /// Set in a group, and in a pool from its first group on.
     membership: OnceLock<Membership<M>>,
     /// A pool's groups. Empty in a group.
     roster: Arc<Mutex<Roster<M>>>,
+    /// Whether the last handle is gone.
+    is_released: AtomicBool,
     /// Whether a more urgent member has a running worker.
     is_outranked: AtomicBool,
     /// How often the arbiter's clock has ticked since a worker last started a job.
@@ -72,6 +74,7 @@ impl<M: Member> Groups<M> {
             owner,
             membership: OnceLock::new(),
             roster: Arc::new(Mutex::new(Roster::new())),
+            is_released: AtomicBool::new(false),
             is_outranked: AtomicBool::new(false),
             quiet_ticks: AtomicU8::new(0),
         }

@@ -2,30 +2,28 @@
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
+use std::time::Duration;
 use std::{future, iter};
 
 use super::arbiter::Arbiter;
 use super::{Groups, Member, MemberId, Membership, Priority};
 use crate::clock::Deadline;
+use crate::lifecycle::CLEAN_UP_TIME;
 use crate::process::Process;
 use crate::stats::{RunState, Stats};
 use crate::sync::Mutex;
 
 pub(super) struct Roster<M> {
     /// A group stays until its handles are gone and it has terminated.
-    groups: BTreeMap<MemberId, Entry<M>>,
+    groups: BTreeMap<MemberId, Arc<M>>,
     /// The groups that wait only for their threads to end before they go.
     ending: Vec<Arc<M>>,
     /// The totals of the groups that are gone.
     departed: Stats,
     is_closed: bool,
-}
-
-struct Entry<M> {
-    group: Arc<M>,
-    has_handle: bool,
 }
 
 impl<M> Roster<M> {
@@ -39,107 +37,83 @@ impl<M> Roster<M> {
     }
 
     fn list(&self) -> Vec<Arc<M>> {
-        self.groups
-            .values()
-            .map(|entry| Arc::clone(&entry.group))
-            .collect()
-    }
-}
-
-/// Lets go of the groups that have terminated. The list is short, since each call follows the end of a group.
-fn prune<M: Member>(roster: &Mutex<Roster<M>>) {
-    let ending = roster.lock().ending.clone();
-    for group in
-        (ending.iter()).filter(|group| group.lifecycle().run_state() == RunState::Terminated)
-    {
-        let (totals, roster) = (group.own_stats(), &mut *roster.lock());
-        roster.ending.retain(|other| !Arc::ptr_eq(other, group));
-        if roster.groups.remove(&group.id()).is_some() {
-            roster.departed.add(&totals);
-        }
+        self.groups.values().cloned().collect()
     }
 }
 
 impl<M: Member> Groups<M> {
     /// Makes `group` one of this pool's, unless the pool is shut down.
     pub(crate) fn add(&self, group: &Arc<M>, priority: Priority) -> bool {
-        prune(&self.roster);
-        let arbiter = self.enrol(
-            |parallelism| Arc::new(Arbiter::new(parallelism)),
-            Priority::Normal,
-            Weak::new(),
-        );
-        (group.groups()).enrol(
-            |_| Arc::clone(arbiter),
-            priority,
-            Arc::downgrade(&self.roster),
-        );
-        let mut roster = self.roster.lock();
-        if !roster.is_closed {
-            let (key, group, has_handle) = (group.id(), Arc::clone(group), true);
-            roster.groups.insert(key, Entry { group, has_handle });
-        }
-        !roster.is_closed
-    }
-
-    /// Has the owner report to an arbiter, unless it does already.
-    fn enrol(
-        &self,
-        arbiter: impl FnOnce(usize) -> Arc<Arbiter<M>>,
-        priority: Priority,
-        roster: Weak<Mutex<Roster<M>>>,
-    ) -> &Arc<Arbiter<M>> {
         let owner = self.owner();
         let mut locked = owner.lifecycle().lock();
-        let membership = self.membership.get_or_init(|| {
-            let arbiter = arbiter(locked.state().limits().max);
-            Membership {
-                arbiter,
-                priority,
-                roster,
-            }
+        let own = self.membership.get_or_init(|| Membership {
+            arbiter: Arc::new(Arbiter::new(locked.state().limits().max)),
+            priority: Priority::Normal,
+            roster: None,
         });
         locked.start_reporting();
-        &membership.arbiter
+        drop(locked);
+        group.groups().membership.get_or_init(|| Membership {
+            arbiter: Arc::clone(&own.arbiter),
+            priority,
+            roster: Some(Arc::downgrade(&self.roster)),
+        });
+        group.lifecycle().lock().start_reporting();
+        let mut roster = self.roster.lock();
+        if !roster.is_closed {
+            roster.groups.insert(group.id(), Arc::clone(group));
+        }
+        !roster.is_closed
     }
 
     /// Shuts down the owner, whose last handle is gone.
     pub(crate) fn release(&self) {
         let owner = self.owner();
         if !owner.lifecycle().is_inherited() {
+            // The owner's lock orders this against the end of its last worker.
+            self.is_released.store(true, Relaxed);
             owner.shut_down(RunState::ShuttingDown);
-            self.depart(|entry| entry.has_handle = false);
+            self.depart();
         }
     }
 
     /// As [`Source::after_last_worker`](crate::lifecycle::Source::after_last_worker).
     pub(crate) fn after_last_worker(&self) {
-        self.arbiter()
-            .inspect(|arbiter| arbiter.end_tick_of(self.owner().id()));
-        self.depart(|_| ());
+        if let Some(arbiter) = self.arbiter() {
+            arbiter.end_tick_of(self.owner().id());
+            self.depart();
+        }
     }
 
     /// Follows each of the two things that a group's departure takes: the end of its handles, and of its workers.
-    fn depart(&self, change: impl FnOnce(&mut Entry<M>)) {
-        let Some(roster) = self
-            .membership
-            .get()
-            .and_then(|membership| membership.roster.upgrade())
+    ///
+    /// A thread cannot join itself. So each group that departs lets go of those before it, and only the last stays.
+    fn depart(&self) {
+        let owner = self.owner();
+        let roster = self.membership.get().and_then(|own| own.roster.as_ref());
+        let Some(roster) = roster
+            .and_then(Weak::upgrade)
+            .filter(|_| self.has_departed())
         else {
             return;
         };
-        let owner = self.owner();
-        let is_released = roster
-            .lock()
-            .groups
-            .get_mut(&owner.id())
-            .is_some_and(|entry| {
-                change(entry);
-                !entry.has_handle
-            });
-        if is_released && owner.lifecycle().have_workers_left() {
-            roster.lock().ending.push(owner);
-            prune(&roster);
+        // Only a thread that is about to end has time to wait.
+        let deadline = match owner.lifecycle().is_own_thread() {
+            true => Deadline::after(CLEAN_UP_TIME),
+            false => Deadline::after(Duration::ZERO),
+        };
+        let mut locked = roster.lock();
+        locked.ending.push(Arc::clone(&owner));
+        let ending = locked.ending.clone();
+        drop(locked);
+        for group in ending {
+            if group.lifecycle().await_termination(deadline) {
+                let (totals, roster) = (group.own_stats(), &mut *roster.lock());
+                roster.ending.retain(|other| !Arc::ptr_eq(other, &group));
+                if roster.groups.remove(&group.id()).is_some() {
+                    roster.departed.add(&totals);
+                }
+            }
         }
     }
 
@@ -156,6 +130,11 @@ impl<M: Member> Groups<M> {
             true => Vec::new(),
             false => self.roster.lock().list(),
         }
+    }
+
+    /// Whether this is a group that has ended, and whose handles are gone.
+    pub(crate) fn has_departed(&self) -> bool {
+        self.owner().lifecycle().have_workers_left() && self.is_released.load(Relaxed)
     }
 
     fn all(&self, test: impl Fn(&M) -> bool) -> bool {
@@ -179,11 +158,7 @@ impl<M: Member> Groups<M> {
         iter::once(&owner)
             .chain(&groups)
             .for_each(|member| stats.add(&member.own_stats()));
-        if let Some(pool) = self
-            .membership
-            .get()
-            .filter(|own| own.roster.ptr_eq(&Weak::new()))
-        {
+        if let Some(pool) = self.membership.get().filter(|own| own.roster.is_none()) {
             stats.largest = stats.largest.max(pool.arbiter.most_threads());
         }
         stats
