@@ -18,6 +18,7 @@ pub enum Publishing {
     #[default]
     OnDemand,
     /// Without the barrier, for which a sandbox might kill the process. Each `join` pays two fences instead.
+    /// [These](crate::service#system-calls) are the other system calls.
     ///
     /// The name means that a fork is within other workers' reach at once. It is not queued until one of them wants it.
     Eager,

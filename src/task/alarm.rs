@@ -12,7 +12,7 @@ use super::wake;
 use crate::clock::Deadline;
 use crate::process::Process;
 use crate::sync::atomic::AtomicPtr;
-use crate::sync::atomic::Ordering::{AcqRel, Acquire};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{Condvar, Mutex, per_process, thread};
 
 /// Wakes a waker at a deadline, unless the alarm is dropped first. Dropping it drops the waker, which is user code.
@@ -84,7 +84,7 @@ impl Alarms {
                 changed: Condvar::default(),
                 process: Process::current(),
             }));
-            if (ALARMS.compare_exchange(known, new, AcqRel, Acquire)).is_err() {
+            if (ALARMS.compare_exchange(known, new, Release, Relaxed)).is_err() {
                 // SAFETY: the box was not published, so this is its only pointer.
                 drop(unsafe { Box::from_raw(new) });
             }

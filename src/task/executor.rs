@@ -32,8 +32,8 @@ use receiver::Receiver;
 /// task. The policy may have dropped it, so that its handle yields [`TaskError::Discarded`], or run it
 /// before the call returned.
 ///
-/// Dropping a `ThreadPoolExecutor` or a `ScheduledExecutor` waits for its tasks. Dropping a `ThreadPool`
-/// does not.
+/// Dropping a `ThreadPoolExecutor` waits for its tasks, and dropping a `ThreadPool` does not. For a
+/// [`ScheduledExecutor`](crate::ScheduledExecutor) it depends on whether `shutdown` has kept delayed tasks.
 ///
 /// ```
 /// use forkpool::{Executor, executors};

@@ -66,8 +66,9 @@ impl<T> TaskHandle<T> {
     /// can wait for its children however few threads there are. A periodic task never is. A fork-join
     /// worker that has to wait gets a spare, as in [`blocking`](crate::blocking), and runs only broadcasts.
     ///
-    /// Join only tasks that the calling task has submitted, or that never wait in `join` or a scope. A worker
-    /// that waits there picks up other tasks. If one of those joins the task below it, neither can go on.
+    /// A submitted task's own closure may join any other task. In a forked half, a loop's item or a `spawn`, join
+    /// only tasks that you have submitted there, or that fork inside [`isolate`](crate::isolate). Such work can run
+    /// on top of a task that waits, and if it joins that task, neither can go on.
     ///
     /// # Errors
     /// If the task panicked, was cancelled, timed out, or was dropped without running.
