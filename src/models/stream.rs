@@ -18,7 +18,7 @@ fn against_a_helper(caller: impl FnOnce()) {
 /// Each count is a race unless the uses of the source, of an item and of the sink are ordered.
 #[test]
 fn a_stream_keeps_its_order_and_its_window() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         against_a_helper(|| {
             let (reads, deliveries) = (Runs::default(), Runs::default());
             let source = (0..3).map(|index| {
@@ -45,7 +45,7 @@ fn a_stream_keeps_its_order_and_its_window() {
 /// The window is large enough for batches of two, so the source also blocks with an item in the inbox.
 #[test]
 fn a_stream_delivers_while_its_source_blocks() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         against_a_helper(|| {
             let delivered = <[Event; 4]>::default();
             let source = (0..4_usize).inspect(|&index| {
@@ -65,7 +65,7 @@ fn a_stream_delivers_while_its_source_blocks() {
 
 #[test]
 fn a_streams_error_ends_an_endless_source() {
-    check(Preemptions(2), || {
+    check(Preemptions(3), || {
         against_a_helper(|| {
             let source = (0..).inspect(|&index| assert!(index <= 2, "the window is overfull"));
             let sink = |index| if index == 0 { Ok(()) } else { Err(index) };

@@ -3,9 +3,11 @@
 use std::sync::Mutex;
 use std::thread;
 
-use forkpool::{ThreadPool, parallel};
+use forkpool::{Executor, ThreadPool, parallel};
 
-use crate::common::{Gate, MODES, WORKER_COUNTS, in_child, threadless_builder, watchdog};
+use crate::common::{
+    Gate, MODES, WORKER_COUNTS, in_child, terminate, threadless_builder, watchdog,
+};
 use crate::streams::{collect, requests_and_replies};
 use crate::{Sort, in_pools, random_keys};
 
@@ -35,6 +37,43 @@ fn they_may_run_under_a_lock_that_queued_work_takes() {
             *rounds += 1;
         });
         assert_eq!(rounds.into_inner().unwrap(), 8);
+    });
+}
+
+#[test]
+fn they_finish_in_a_group_that_has_few_workers_to_spare() {
+    watchdog(|| {
+        let pool = ThreadPool::builder().num_threads(4).build().unwrap();
+        let groups = [(); 3].map(|()| pool.group().build().unwrap());
+        thread::scope(|scope| {
+            for group in &groups {
+                scope.spawn(|| {
+                    group.install(|| {
+                        sort_and_stream(&|| ());
+                        requests_and_replies();
+                    });
+                });
+            }
+        });
+        terminate(&pool);
+    });
+}
+
+#[test]
+fn they_finish_in_a_pool_that_is_stopped_meanwhile() {
+    watchdog(|| {
+        let pool = ThreadPool::builder().num_threads(4).build().unwrap();
+        pool.install(|| {
+            let stop_at_100 = |index| {
+                if index == 100 {
+                    pool.shutdown_now();
+                }
+                index
+            };
+            assert!(collect(0..2000, 64, stop_at_100).into_iter().eq(0..2000));
+            sort_and_stream(&|| ());
+        });
+        terminate(&pool);
     });
 }
 

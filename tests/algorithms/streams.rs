@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{iter, thread};
 
 use fastrand::Rng;
@@ -56,6 +57,20 @@ fn results_arrive_in_order_and_within_the_window() {
                 assert_eq!(delivered.into_inner(), length);
             }
         }
+    });
+}
+
+/// A batch that was sized for cheap items gives its rest back when it meets slow ones.
+#[test]
+fn items_that_turn_slow_keep_their_order() {
+    everywhere(|_| {
+        let map = |index| {
+            if index % 1000 >= 970 {
+                thread::sleep(Duration::from_micros(100));
+            }
+            index
+        };
+        assert!(collect(0..10_000, 4096, map).into_iter().eq(0..10_000));
     });
 }
 

@@ -9,6 +9,7 @@ mod merge;
 mod overlap;
 mod partition;
 mod phase;
+mod prefetch;
 mod presorted;
 mod stable;
 #[cfg(all(test, not(loom)))]

@@ -6,23 +6,24 @@
 
 use std::mem;
 
-use super::{Order, phase};
+use super::{Order, phase, prefetch};
 
 /// Items above this size cost more to move than a mispredicted branch does.
 const LARGE_ITEM: usize = 96;
+const CACHE_LINE: usize = 64;
+/// Each chunk needs a pivot from the sample, which must stay a small part of the items.
+const SHORTEST_CHUNK: usize = 32;
+const SAMPLES_PER_CHUNK: usize = 4;
 
 /// Moves the lesser half of each part to its front, roughly, and returns where each front ends.
-/// A part gets a thread for about every `share` items.
 pub(super) fn halve_all<T: Send>(
     parts: &mut [&mut [T]],
-    share: usize,
+    threads: usize,
     order: &impl Order<T>,
 ) -> Vec<usize> {
-    let chunk_length = |part: &[T]| {
-        // Rounding mostly down keeps the chunks from outnumbering the threads.
-        let chunks = (part.len() + share / 4) / share;
-        part.len().div_ceil(chunks.max(1))
-    };
+    let lengths = Vec::from_iter(parts.iter().map(|part| part.len()));
+    let longest = longest_chunk(&lengths, threads);
+    let chunk_length = |part: &[T]| part.len().div_ceil(part.len().div_ceil(longest));
     phase::run(&mut *parts, |part| {
         place_pivots(part, chunk_length(part), order);
     });
@@ -40,11 +41,39 @@ pub(super) fn halve_all<T: Send>(
     middles
 }
 
+/// Partitions `part` exactly, on this thread. The pivot ends up in its place, between the halves.
+pub(super) fn halve<'a, T>(part: &'a mut [T], order: &impl Order<T>) -> [&'a mut [T]; 2] {
+    place_pivots(part, part.len(), order);
+    let middle = partition(part, order);
+    let (front, back) = part.split_at_mut(middle);
+    [front, &mut back[1..]]
+}
+
+/// The least length for chunks that leaves them no more than the threads, since one more would take a round of
+/// its own. There are fewer parts than threads.
+fn longest_chunk(parts: &[usize], threads: usize) -> usize {
+    let chunks = |longest| {
+        parts
+            .iter()
+            .map(|part| part.div_ceil(longest))
+            .sum::<usize>()
+    };
+    let (mut low, mut high) = (SHORTEST_CHUNK, parts.iter().sum());
+    while low < high {
+        let middle = low.midpoint(high);
+        match chunks(middle) <= threads {
+            true => high = middle,
+            false => low = middle + 1,
+        }
+    }
+    low
+}
+
 /// Puts a pivot at the start of each chunk of `length` items.
 fn place_pivots<T>(part: &mut [T], length: usize, order: &impl Order<T>) {
     let chunks = part.len().div_ceil(length);
     // One thread selects from the sample. A smaller one would leave more items between the pivots.
-    let size = (part.len().isqrt() * chunks.isqrt() / 2).max(3 * chunks);
+    let size = part.len().isqrt() + SAMPLES_PER_CHUNK * chunks;
     let stride = part.len() / size;
     for index in 0..size {
         // An irregular offset, so that periodic input gives a fair sample.
@@ -87,11 +116,20 @@ fn without_branches<T>(
     start: usize,
     is_low: impl Fn(&T) -> bool,
 ) -> usize {
-    for index in start..items.len() {
+    let step = |items: &mut [T], front: &mut usize, index| {
         let is_low = is_low(&items[index]);
-        items.swap(front, index);
-        front += usize::from(is_low);
+        items.swap(*front, index);
+        *front += usize::from(is_low);
+    };
+    let per_line = (CACHE_LINE / size_of::<T>()).max(1);
+    let mut index = start;
+    while items.len() - index >= per_line {
+        prefetch::ahead_of(items, front);
+        prefetch::ahead_of(items, index);
+        (0..per_line).for_each(|offset| step(items, &mut front, index + offset));
+        index += per_line;
     }
+    (index..items.len()).for_each(|index| step(items, &mut front, index));
     front
 }
 

@@ -1,7 +1,8 @@
-//! The unstable sort: the top levels of a quicksort, a level at a time, and std for the leaves.
+//! The unstable sort: the top levels of a quicksort, and std for the leaves.
 //!
-//! A [partition](super::partition) is rough, so two sorted halves may overlap a little. A merge in place mends
-//! that. The result is therefore right whatever the pivots were.
+//! Parts that are longer than a thread's share are halved a level at a time, by several threads each. Such a
+//! [partition](super::partition) is rough, so two sorted halves may [overlap](super::overlap) a little. A merge
+//! in place mends that. The result is therefore right whatever the pivots were.
 
 use std::cmp::Reverse;
 
@@ -11,39 +12,86 @@ use super::{Order, partition, phase, presorted};
 /// Several leaves for each thread even out the threads' speeds.
 const LEAVES_PER_THREAD: usize = 4;
 
+/// How one sort is shared.
+#[derive(Clone, Copy)]
+struct Plan {
+    threads: usize,
+    /// Each thread's number of items.
+    share: usize,
+}
+
 pub(super) fn sort<T: Send>(items: &mut [T], order: &impl Order<T>, threads: usize) {
     if !presorted::finish(items, order, threads) {
-        // The limit leaves input that defeats the samples to std, which takes O(n log n) on any.
-        let levels = 2 * (threads * LEAVES_PER_THREAD).ilog2();
         let share = items.len() / threads;
-        sort_parts(vec![items], levels, threads, share, order);
+        sort_parts(
+            vec![items],
+            levels_for(threads),
+            Plan { threads, share },
+            order,
+        );
     }
 }
 
-/// Sorts each part, after halving the long ones up to `levels` times. `share` is each thread's number of items.
-fn sort_parts<T: Send>(
-    mut parts: Vec<&mut [T]>,
-    levels: u32,
-    threads: usize,
-    share: usize,
-    order: &impl Order<T>,
-) {
-    parts.sort_by_key(|part| Reverse(part.len()));
-    let longest_leaf = share / LEAVES_PER_THREAD * 3 / 2;
-    let long = parts.partition_point(|part| part.len() > longest_leaf);
-    if long == 0 || levels == 0 {
-        return phase::run(parts, |leaf| order.std_sort_unstable(leaf));
-    }
-    let (long, leaves) = parts.split_at_mut(long);
-    let middles = partition::halve_all(long, share, order);
+/// The most halvings that are spent on getting so many pieces. Input that defeats the samples is then left to
+/// std, which takes O(n log n) on any.
+fn levels_for(pieces: usize) -> u32 {
+    2 * pieces.ilog2() + 2
+}
 
-    let mut next = Vec::from_iter(leaves.iter_mut().map(|leaf| &mut **leaf));
+fn sort_parts<T: Send>(mut parts: Vec<&mut [T]>, levels: u32, plan: Plan, order: &impl Order<T>) {
+    parts.sort_by_key(|part| Reverse(part.len()));
+    let long = parts.partition_point(|part| part.len() > plan.share * 3 / 2);
+    if long == 0 || levels == 0 {
+        return sort_separately(parts, plan, order);
+    }
+    let (long, short) = parts.split_at_mut(long);
+    let middles = partition::halve_all(long, plan.threads, order);
+
+    let mut next = Vec::from_iter(short.iter_mut().map(|part| &mut **part));
     for (part, &middle) in long.iter_mut().zip(&middles) {
         next.extend(<[_; 2]>::from(part.split_at_mut(middle)));
     }
-    sort_parts(next, levels - 1, threads, share, order);
+    sort_parts(next, levels - 1, plan, order);
 
     let halves = long.iter_mut().zip(middles);
-    let overlaps = halves.filter_map(|(part, middle)| Overlap::of(part, middle, order));
-    overlap::merge_all(overlaps.collect(), order, threads);
+    let overlaps = phase::map(halves, |(part, middle)| Overlap::of(part, middle, order));
+    overlap::merge_all(
+        overlaps.into_iter().flatten().collect(),
+        order,
+        plan.threads,
+    );
+}
+
+/// One thread cuts each part into leaves, and then any thread sorts any leaf, the longest first.
+fn sort_separately<T: Send>(parts: Vec<&mut [T]>, plan: Plan, order: &impl Order<T>) {
+    let longest = plan.share / LEAVES_PER_THREAD * 3 / 2;
+    let leaves = phase::map(parts, |part| {
+        let mut leaves = Vec::new();
+        cut(
+            part,
+            longest,
+            levels_for(LEAVES_PER_THREAD),
+            order,
+            &mut leaves,
+        );
+        leaves
+    });
+    let mut leaves = Vec::from_iter(leaves.into_iter().flatten());
+    leaves.sort_by_key(|leaf| Reverse(leaf.len()));
+    phase::run(leaves, |leaf| order.std_sort_unstable(leaf));
+}
+
+fn cut<'a, T>(
+    part: &'a mut [T],
+    longest: usize,
+    levels: u32,
+    order: &impl Order<T>,
+    leaves: &mut Vec<&'a mut [T]>,
+) {
+    if part.len() <= longest || levels == 0 {
+        return leaves.push(part);
+    }
+    for half in partition::halve(part, order) {
+        cut(half, longest, levels - 1, order, leaves);
+    }
 }
