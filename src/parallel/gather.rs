@@ -4,11 +4,16 @@
 
 use std::{mem, ptr};
 
-use super::engine::{self, Batch, Body};
+use super::engine::{self, Batch, Body, Span};
 use super::{Source, for_each};
 
 /// The vectors are joined by a loop over blocks of this size, so that all its items cost the same.
 const BLOCK_BYTES: usize = 16 << 10;
+
+/// So few results say too little about the rate at which more will come.
+const FEW_RESULTS: usize = 256;
+/// A vector gets room for at most so many times the results that it has.
+const MOST_GROWTH: usize = 16;
 
 /// Turns a batch of items into any number of results.
 pub(super) trait Producer<Item>: Sync {
@@ -27,10 +32,43 @@ pub(super) trait Producer<Item>: Sync {
 #[inline]
 #[track_caller]
 pub(super) fn gather<S: Source, P: Producer<S::Item>>(source: S, producer: P) -> Vec<P::Result> {
-    engine::run(source, Gather(producer)).map_or_else(Vec::new, Parts::join)
+    let length = source.length();
+    engine::run(source, Gather { producer, length }).map_or_else(Vec::new, Parts::join)
 }
 
-struct Gather<P>(P);
+struct Gather<P> {
+    producer: P,
+    /// That of the whole source.
+    length: usize,
+}
+
+/// The results of the items from `start` on.
+struct Piece<R> {
+    results: Vec<R>,
+    start: u64,
+}
+
+impl<R> Piece<R> {
+    /// If the batch at `span` may not fit, makes room for what all items up to `end` should give at the rate so
+    /// far. That saves most of the copies that doubling would make, and the first piece can take in the others.
+    #[inline]
+    fn reserve_ahead(&mut self, span: Span, end: usize) {
+        let count = self.results.len();
+        if count < FEW_RESULTS {
+            return;
+        }
+        let rate = count as f32 / (span.position - self.start) as f32;
+        let room_for =
+            |items: usize| ((items as f32 * rate * 1.1) as usize).saturating_add(span.length);
+        if self.results.capacity() - count < room_for(span.length) {
+            let wanted = room_for(end.saturating_sub(span.position as usize));
+            // It is only a guess, so the producer may well do without.
+            _ = self
+                .results
+                .try_reserve(wanted.min(count.saturating_mul(MOST_GROWTH)));
+        }
+    }
+}
 
 /// Vectors in order. A loop that was not shared has only the first.
 struct Parts<R> {
@@ -39,26 +77,28 @@ struct Parts<R> {
 }
 
 impl<Item, P: Producer<Item>> Body<Item> for Gather<P> {
-    type State = Vec<P::Result>;
+    type State = Piece<P::Result>;
     type Output = Parts<P::Result>;
 
-    fn start(&self, _: u64) -> Self::State {
-        Vec::new()
+    fn start(&self, start: u64) -> Self::State {
+        let results = Vec::new();
+        Piece { results, start }
     }
 
     #[inline]
     fn run(
         &self,
-        mut results: Self::State,
+        mut piece: Self::State,
         items: impl Iterator<Item = Item>,
         batch: Batch<'_>,
     ) -> Self::State {
-        self.0.extend(&mut results, items, batch.span.length);
-        results
+        piece.reserve_ahead(batch.span, self.length);
+        (self.producer).extend(&mut piece.results, items, batch.span.length);
+        piece
     }
 
-    fn finish(&self, first: Self::State) -> Self::Output {
-        let later = Vec::new();
+    fn finish(&self, piece: Self::State) -> Self::Output {
+        let (first, later) = (piece.results, Vec::new());
         Parts { first, later }
     }
 
@@ -75,7 +115,7 @@ impl<R: Send> Parts<R> {
         if !self.later.is_empty() {
             append_all(&mut self.first, &mut self.later);
         }
-        // A producer may have made room for results that never came.
+        // Room may have been made for results that never came.
         self.first.shrink_to(self.first.len().saturating_mul(2));
         self.first
     }

@@ -12,7 +12,7 @@ mod shared;
 
 use std::panic::Location;
 
-pub(crate) use self::body::{Batch, Body, Combining, Order};
+pub(crate) use self::body::{Batch, Body, Combining, Order, Span};
 use self::body::{Cutoff, run_batch};
 use self::history::Site;
 use self::pace::Pace;
