@@ -38,6 +38,20 @@ fn items_have_the_stack_that_the_pool_was_given() {
 }
 
 #[test]
+fn a_loop_of_one_item_leaves_the_global_pool_to_be_built() {
+    in_child(|| {
+        let calls = || {
+            parallel::for_each(0..1, drop);
+            let builder = ThreadPool::builder().num_threads(1).stack_size(32 << 20);
+            builder.build_global().unwrap();
+            parallel::for_each(0..1, |_| under_frame::<{ 4 << 20 }, _>(|| ()));
+        };
+        let small = thread::Builder::new().stack_size(1 << 20);
+        small.spawn(calls).unwrap().join().unwrap();
+    });
+}
+
+#[test]
 fn the_caller_never_has_an_index_and_a_join_in_its_items_always_has() {
     with_global_pool(2, || {
         let call = || {
