@@ -21,7 +21,7 @@ use forkpool::parallel;
 
 const USAGE: &str = "usage: compress [FILE] > FILE.gz";
 
-/// A block starts with no history, which costs about 1% in size at this length.
+/// A block starts with no history, which costs little at 16 times the length of gzip's window.
 const BLOCK: usize = 512 << 10;
 /// Enough that a slow block does not leave the other threads idle.
 const BLOCKS_PER_THREAD: usize = 4;

@@ -138,8 +138,9 @@ impl<T, K: Ord, F: Fn(&T) -> K + Sync> Order<T> for ByKey<F> {
 
 /// Sorts `items` in parallel, and keeps equal items in their order, as [`slice::sort`] does.
 ///
-/// It takes O(*n* log *n*) time, and memory for at most a second copy of the slice. A slice that is sorted or
-/// strictly descending takes O(*n*). A short one is sorted by std, on the calling thread.
+/// It takes O(*n* log *n*) time, and memory for one copy of the slice, plus a few percent of that for
+/// bookkeeping. A slice that is sorted or strictly descending takes O(*n*) time, and no copy. A short one is
+/// sorted by std, on the calling thread.
 ///
 /// A sort is [shared as a loop is](super#how-a-loop-is-shared), so it may run under a lock. No two threads
 /// look at one item at once, which is why `T` need not be `Sync`.
