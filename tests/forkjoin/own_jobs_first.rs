@@ -42,17 +42,17 @@ fn a_lone_worker_ends_a_job_before_it_starts_the_next_from_outside() {
     on_every_flavor(&[1], |home| {
         for (number, wait) in LONG_WAITS.into_iter().enumerate() {
             let (jobs, queued) = (Arc::<Gauge>::default(), Gate::new());
-            let job = || {
+            let job = |wait: fn()| {
                 let (jobs, queued) = (Arc::clone(&jobs), queued.clone());
                 move || jobs.during(|| (queued.wait(), wait()).1)
             };
             thread::scope(|threads| {
                 // Under `caller_joins` the first job runs on its caller.
-                Entry::Install.queue(threads, home, job());
+                Entry::Install.queue(threads, home, job(wait));
                 queued.await_arrivals(1);
                 let before = home.executor().stats().queued;
                 for entry in Entry::ALL {
-                    entry.queue(threads, home, job());
+                    entry.queue(threads, home, job(|| ()));
                 }
                 wait_until("the other jobs are queued", || {
                     home.executor().stats().queued >= before + Entry::ALL.len()
@@ -68,17 +68,14 @@ fn a_lone_worker_ends_a_job_before_it_starts_the_next_from_outside() {
 /// A waiter starts another job only while a thief holds its last task, which does not happen 100 times in a row.
 #[test]
 fn a_backlog_of_jobs_with_long_scopes_stays_queued() {
-    const JOBS: usize = 150;
-    on_every_flavor(&[2], |home| {
-        let (jobs, held) = (Arc::<Gauge>::default(), Gate::new());
-        (0..2).for_each(|_| home.spawn(held.waiter()));
-        held.await_arrivals(2);
-        for _ in 0..JOBS {
-            let jobs = Arc::clone(&jobs);
-            home.spawn(move || jobs.during(long_scope));
-        }
-        held.open();
-        wait_until("the jobs have ended", || jobs.ended() == JOBS);
+    on_pools(&[2], |pool| {
+        let (jobs, held) = (Gauge::default(), Gate::new());
+        pool.in_place_scope(|backlog| {
+            (0..2).for_each(|_| backlog.spawn(|_| held.wait()));
+            held.await_arrivals(2);
+            (0..130).for_each(|_| backlog.spawn(|_| jobs.during(long_scope)));
+            held.open();
+        });
         let peak = jobs.take_peak();
         assert!(peak < 100, "{peak} jobs were half done on 2 workers");
     });

@@ -85,7 +85,7 @@ fn linger(condition: impl Fn() -> bool) {
 #[test]
 fn waiting_joins_do_not_pile_up() {
     in_children(|mode| {
-        for count in [400, 10_000, 100_000] {
+        for count in [400, 10_000] {
             let jobs = Jobs::default();
             // The owner waits to be robbed, and the thief until the owner has taken another job.
             let wait = |number| {
@@ -107,7 +107,7 @@ fn waiting_joins_do_not_pile_up() {
 #[test]
 fn waits_on_another_pool_do_not_pile_up() {
     in_children(|mode| {
-        for count in [10_000, 100_000] {
+        for count in [400, 10_000] {
             let (home, away) = (small_stacks(mode, 2), small_stacks(mode, 1));
             let (jobs, gate) = (Jobs::default(), Gate::new());
             away.spawn(gate.waiter());

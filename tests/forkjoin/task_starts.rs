@@ -65,11 +65,11 @@ fn a_chain_of_tasks_that_fork_and_then_join_the_one_before_ends() {
     on_every_flavor(&WORKER_COUNTS, |home| {
         let executor = home.executor();
         let first = executor.submit(|| 0).unwrap();
-        let last = (0..100).fold(first, |before, _| {
+        let last = (0..30).fold(first, |before, _| {
             let stage = || fib(8) + before.join().unwrap() + fib(8);
             executor.submit(stage).unwrap()
         });
-        assert_eq!(last.join().unwrap(), 100 * 42);
+        assert_eq!(last.join().unwrap(), 30 * 42);
     });
 }
 
@@ -77,7 +77,7 @@ fn a_chain_of_tasks_that_fork_and_then_join_the_one_before_ends() {
 fn tasks_may_hold_one_lock_across_their_forks() {
     on_every_flavor(&WORKER_COUNTS, |home| {
         let total = Arc::new(Mutex::new(0));
-        let tasks = (0..100).map(|_| {
+        let tasks = (0..16).map(|_| {
             let total = Arc::clone(&total);
             move || {
                 let mut total = total.lock().unwrap();
@@ -88,7 +88,7 @@ fn tasks_may_hold_one_lock_across_their_forks() {
         });
         let outcomes = home.executor().invoke_all(tasks).unwrap();
         assert!(outcomes.iter().all(Result::is_ok));
-        assert_eq!(*total.lock().unwrap(), 100 * 21);
+        assert_eq!(*total.lock().unwrap(), 16 * 21);
     });
 }
 

@@ -45,9 +45,12 @@ fn forked_work_stays_in_its_group() {
         let executors = groups.iter().map(|group| group as &dyn Executor);
         let executors = Vec::from_iter(executors.chain([pool as _]));
         let runs = executors.iter().map(|each| each.submit(fork_in_every_way));
-        for (run, own) in Vec::from_iter(runs).into_iter().zip(&all) {
-            assert!(run.unwrap().join().unwrap().is_subset(own));
+        for (run, own) in Vec::from_iter(runs).into_iter().zip(&mut all) {
+            // Threads may have retired meanwhile, and others have started.
+            own.extend(run.unwrap().join().unwrap());
         }
+        let distinct = HashSet::<_>::from_iter(all.iter().flatten());
+        assert_eq!(distinct.len(), all.iter().map(HashSet::len).sum::<usize>());
         await_idle(pool);
         assert!(groups.iter().all(|group| group.stats().completed == 3));
         assert_eq!(pool.stats().completed, 4 * 3);

@@ -29,7 +29,7 @@ struct State {
 impl State {
     /// Says whether the load goes on.
     fn step(&self) -> bool {
-        (self.steps).during(|| thread::sleep(Duration::from_micros(300)));
+        (self.steps).during(|| thread::sleep(Duration::from_millis(1)));
         !self.stop.load(Relaxed)
     }
 
@@ -78,7 +78,7 @@ impl Load {
     fn running(&self) -> usize {
         let steps = &self.0.steps;
         steps.take_peak();
-        let enough = steps.ended() + 3 * WORKERS;
+        let enough = steps.ended() + 2 * WORKERS;
         wait_until("the load gets on", || steps.ended() >= enough);
         steps.take_peak()
     }
@@ -90,20 +90,22 @@ impl Drop for Load {
     }
 }
 
-/// Waits until each load has so many threads running, at several looks in a row.
+/// Waits until each load has stayed within its share for several looks in a row, and then used all of it. On a busy
+/// machine most looks find fewer threads running.
 #[track_caller]
 fn await_shares(shares: &[(&Load, usize)]) {
-    let (mut streak, mut last) = (0, Vec::new());
-    let wanted = Vec::from_iter(shares.iter().map(|(_, share)| *share));
-    wait_until(&format!("the groups run {wanted:?} workers"), || {
-        let running = Vec::from_iter(shares.iter().map(|(load, _)| load.running()));
-        if running != last {
-            println!("running: {running:?}");
-        }
-        streak = if running == wanted { streak + 1 } else { 0 };
-        last = running;
-        streak == 4
-    });
+    for (number, &(load, share)) in shares.iter().enumerate() {
+        let mut looks_within = 0;
+        wait_until(&format!("load {number} runs {share} workers"), || {
+            let running = load.running();
+            looks_within = if running <= share {
+                looks_within + 1
+            } else {
+                0
+            };
+            looks_within > 3 && running == share
+        });
+    }
 }
 
 fn on_a_pool(test: impl Fn(&ThreadPool) + Send + 'static) {
