@@ -101,7 +101,11 @@ pub enum RunState {
 }
 
 /// One worker in a [`Dump`](crate::Dump).
-#[derive(Clone, Debug, PartialEq, Eq)]
+///
+/// A caller that works under [`caller_joins`](crate::ThreadPoolBuilder::caller_joins) or
+/// [`use_current_thread`](crate::ThreadPoolBuilder::use_current_thread) shows no tag or time. It counts as running
+/// whenever it does not wait, also outside the pool's calls.
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct WorkerDump {
     /// The number in its thread's default name. A spare's is at least the size of its pool or group.

@@ -70,6 +70,8 @@ macro_rules! option_setters {
         ///
         /// On Linux, `spawn` runs on a helper thread, one call at a time. So new threads inherit the CPUs, nice
         /// value and policy of the thread that built the pool, whoever submits. `spawn` may pin them otherwise.
+        /// The submitter waits meanwhile, so `spawn` must take no lock that a submitter holds, `stdout().lock()`
+        /// included. It does not see the submitter's thread-locals: capture what it needs.
         ///
         /// `spawn` returns the `JoinHandle` so that the pool can join the thread: it counts as terminated only
         /// once its threads have ended, and their thread-local destructors have run.

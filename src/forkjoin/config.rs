@@ -168,10 +168,7 @@ impl BuilderConfig {
         };
         config.thread_name = Arc::new(move |index| {
             if index < slots {
-                (names.get(index)).map_or_else(
-                    || Some(format!("fp-worker-{index}")),
-                    |name| name.get().cloned(),
-                )
+                names.get(index)?.get().cloned()
             } else {
                 Some(spare_name(index))
             }

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use super::pool::ThreadPool;
 use super::scope::Scope;
-use crate::runtime::Priority;
 use crate::stats::{RunState, Stats};
 use crate::task::{Dump, Executor, Rejected, Task};
 
-/// A class of work on a [`ThreadPool`], with a [`Priority`], from [`ThreadPool::group`].
+/// A class of work on a [`ThreadPool`], with a [`Priority`](crate::Priority), from [`ThreadPool::group`].
 ///
 /// Whatever is forked or spawned inside a group stays in it, and a worker that waits runs only its own
 /// group's work. The work that is given to the pool itself, by its methods and even from inside a group, counts as
@@ -74,7 +73,6 @@ use crate::task::{Dump, Executor, Rejected, Task};
 #[derive(Clone)]
 pub struct Group {
     pub(super) workers: Arc<ThreadPool>,
-    pub(super) priority: Priority,
 }
 
 impl Group {
@@ -180,7 +178,7 @@ impl Executor for Group {
 impl fmt::Debug for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Group")
-            .field("priority", &self.priority)
+            .field("priority", &self.workers.registry.groups.priority())
             .field("max_workers", &self.workers.current_num_threads())
             .finish_non_exhaustive()
     }

@@ -45,7 +45,8 @@ impl ThreadPool {
 
 impl GroupBuilder<'_> {
     /// Names the group in [dumps](crate::Executor::dump) and trace events. Its threads are named `{name}-{index}` and
-    /// its spares `{name}-spare-{index}`, of which Linux's tools show 15 bytes. By default they get the pool's names.
+    /// its spares `{name}-spare-{index}`, of which Linux's tools show 15 bytes. Otherwise they get the
+    /// pool's [`thread_name`](crate::ThreadPoolBuilder::thread_name), or else `fp-group-{index}`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -99,8 +100,8 @@ impl GroupBuilder<'_> {
         if !(self.pool.registry.groups).add(&group.registry, self.priority) {
             return Err(SettingsError::ShutDown);
         }
-        let (workers, priority) = (Arc::new(group), self.priority);
-        Ok(Group { workers, priority })
+        let workers = Arc::new(group);
+        Ok(Group { workers })
     }
 
     fn registry(&self) -> Result<Arc<Registry>, SettingsError> {
@@ -123,7 +124,7 @@ impl GroupBuilder<'_> {
         let slots = max_workers.min(pool.num_threads);
         let mut config = pool.lifecycle.config().with_same_threads(slots);
         let (regular_name, name) = (config.thread_name, self.name.clone());
-        config.name.clone_from(&name);
+        (config.is_group, config.name) = (true, name.clone());
         config.thread_name = Arc::new(move |index| match (&name, index < slots) {
             (Some(name), true) => Some(format!("{name}-{index}")),
             (Some(name), false) => Some(format!("{name}-spare-{index}")),

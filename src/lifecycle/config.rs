@@ -21,6 +21,7 @@ pub(crate) type ThreadHook = Arc<dyn Fn(usize) + Send + Sync>;
 
 /// What is fixed for a pool's life.
 pub(crate) struct Config {
+    pub(crate) is_group: bool,
     /// A group's.
     pub(crate) name: Option<String>,
     /// Regular workers have indices below this.
@@ -47,6 +48,7 @@ impl Config {
     /// Plain unnamed threads with no hooks and no spares, on the real clock.
     pub(crate) fn new(slots: usize, growth: Growth, drain: Drain) -> Self {
         Self {
+            is_group: false,
             name: None,
             slots,
             spares: 0,

@@ -139,7 +139,13 @@ impl<S: Source> Lifecycle<S> {
             handover: Arc::clone(&handover),
         };
         let spawned = self.in_factory(|| {
-            let name = (self.config.thread_name)(slot);
+            let kind = if self.config.is_group {
+                "group"
+            } else {
+                "worker"
+            };
+            let name =
+                (self.config.thread_name)(slot).or_else(|| Some(format!("fp-{kind}-{slot}")));
             if let Some(name) = name.as_ref().filter(|name| name.contains('\0')) {
                 let flaw = format!("`thread_name` returned {name:?}, which has a NUL byte");
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, flaw));

@@ -22,12 +22,31 @@ pub(super) struct Reaper {
     all_ended: Condvar,
 }
 
-#[derive(Default)]
 struct Threads {
     /// Whoever takes handles out counts here too, until it has put back those that it did not join.
     tokens: usize,
     /// The threads whose tokens are gone.
     ending: Vec<JoinHandle<()>>,
+    process: Process,
+}
+
+impl Default for Threads {
+    fn default() -> Self {
+        Self {
+            tokens: 0,
+            ending: Vec::new(),
+            process: Process::current(),
+        }
+    }
+}
+
+impl Drop for Threads {
+    /// In a forked child a handle may name one of the child's own threads, which dropping it would detach.
+    fn drop(&mut self) {
+        if !self.process.is_current() {
+            mem::forget(mem::take(&mut self.ending));
+        }
+    }
 }
 
 /// Holds up [`Reaper::reap`]. A new thread shares it with the caller that stores the thread's handle.

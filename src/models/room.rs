@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use super::setup::workers;
+use super::setup::{missing_workers, workers};
 use super::{Event, Preemptions, check, clean_up, unexplored};
 use crate::clock::Deadline;
 use crate::sync::thread;
@@ -65,6 +65,33 @@ fn an_alarm_against_its_task() {
         assert!(matches!(outcome, Some(Ok(42))));
         loom::skip_branch();
         thread::await_all();
+    });
+}
+
+#[test]
+fn a_new_deadline_against_a_joiner_and_a_cancel() {
+    for cancels in [false, true] {
+        check(Preemptions(3), move || {
+            let (task, handle) = Task::with_handle(|| ());
+            let canceller = handle.canceller();
+            let joiner = thread::spawn(|| assert!(handle.join().is_err()));
+            if cancels {
+                thread::spawn(move || canceller.cancel());
+            }
+            let _unrun = task.deadline(Instant::now() + HOUR * u32::from(cancels));
+            joiner.join().unwrap();
+        });
+    }
+}
+
+/// The caller of `install` may count on the thread that `execute` fails to start.
+#[test]
+fn a_refused_task_against_a_call() {
+    check(Preemptions(2), || {
+        let pool = missing_workers(1).build();
+        let other = Arc::clone(&pool);
+        thread::spawn(move || drop(other.execute(|| ())));
+        assert_eq!(pool.install(|| 42), 42);
     });
 }
 

@@ -109,6 +109,10 @@ impl<B: Body> State<B> {
         matches!(self.stage, Stage::Waiting(_))
     }
 
+    fn is_resolved(&self) -> bool {
+        matches!(self.stage, Stage::Over(_) | Stage::Stopping(_))
+    }
+
     fn info(&self) -> TaskInfo {
         let extras = self.extras.as_ref();
         extras.map(|extras| extras.info.clone()).unwrap_or_default()
@@ -424,13 +428,27 @@ impl<B: Body> Erased for Cell<B> {
     }
 
     fn set_deadline(&self, deadline: Instant) {
+        let mut subscriber = None;
         self.change_extras(|extras| {
-            extras.deadline = Some(
-                extras
-                    .deadline
-                    .map_or(deadline, |other| other.min(deadline)),
-            );
+            extras.deadline = Some(extras.deadline.unwrap_or(deadline).min(deadline));
+            subscriber = extras.subscriber.take();
         });
+        let Some(subscriber) = subscriber else {
+            return;
+        };
+        // By reference, which tells a `Completions` that the task has not resolved.
+        unwind::discard(unwind::catch(|| subscriber.waker.wake_by_ref()));
+        let mut state = self.state.lock();
+        if state.is_resolved() {
+            drop(state);
+            subscriber.wake();
+        } else if self.wanted.load(Relaxed) {
+            let slot = &mut state.extras.get_or_insert_default().subscriber;
+            // A newer subscriber wins, and this one is dropped after the unlock.
+            if slot.is_none() {
+                *slot = Some(subscriber);
+            }
+        }
     }
 
     fn set_queued_at(&self, time: Instant) {
@@ -495,7 +513,7 @@ impl<B: Body> Promise<B::Output> for Cell<B> {
         let Some(mut state) = self.lock_if_ours() else {
             return true;
         };
-        let resolved = matches!(state.stage, Stage::Over(_) | Stage::Stopping(_));
+        let resolved = state.is_resolved();
         if !resolved {
             mem::swap(
                 &mut state.extras.get_or_insert_default().subscriber,

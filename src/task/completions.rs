@@ -60,6 +60,8 @@ struct Member<T> {
 #[derive(Default)]
 struct Inbox {
     resolved: VecDeque<usize>,
+    /// The tasks that have been given a deadline since they were added.
+    retimed: Vec<usize>,
     waiter: Option<Waker>,
 }
 
@@ -69,13 +71,24 @@ struct Notice {
     inbox: Arc<Mutex<Inbox>>,
 }
 
-impl Wake for Notice {
-    fn wake(self: Arc<Self>) {
+impl Notice {
+    fn post(&self, post: impl FnOnce(&mut Inbox)) {
         let mut inbox = self.inbox.lock();
-        inbox.resolved.push_back(self.serial);
+        post(&mut inbox);
         let waiter = inbox.waiter.take();
         drop(inbox);
         waiter.into_iter().for_each(wake);
+    }
+}
+
+/// A cell uses up its waker when it resolves, and borrows it for a new deadline.
+impl Wake for Notice {
+    fn wake(self: Arc<Self>) {
+        self.post(|inbox| inbox.resolved.push_back(self.serial));
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.post(|inbox| inbox.retimed.push(self.serial));
     }
 }
 
@@ -121,7 +134,6 @@ impl<T> Completions<T> {
             self.outstanding.remove(&serial);
             self.added = index;
         })?;
-        // Only now, since the executor may have set one.
         self.note_deadline(serial);
         Ok(index)
     }
@@ -146,10 +158,11 @@ impl<T> Completions<T> {
     }
 
     fn note_deadline(&mut self, serial: usize) {
-        let member = self
-            .outstanding
-            .get_mut(&serial)
-            .expect("it has just been added");
+        let Some(member) = self.outstanding.get_mut(&serial) else {
+            return;
+        };
+        let deadline = member.deadline;
+        self.expiries.remove(&Expiry { deadline, serial });
         let deadline = member.handle.deadline();
         if deadline != Deadline::Never {
             member.deadline = deadline;
@@ -160,8 +173,11 @@ impl<T> Completions<T> {
     /// In a forked child no notice will come for the inherited tasks, and the inbox's lock may be held for good.
     fn replace_inherited_inbox(&mut self) {
         if !self.process.is_current() {
-            let (resolved, waiter) = (self.outstanding.keys().copied().collect(), None);
-            let inbox = Arc::new(Mutex::new(Inbox { resolved, waiter }));
+            let resolved = self.outstanding.keys().copied().collect();
+            let inbox = Arc::new(Mutex::new(Inbox {
+                resolved,
+                ..Inbox::default()
+            }));
             mem::forget(mem::replace(&mut self.inbox, inbox));
             self.process = Process::current();
         }
@@ -285,6 +301,8 @@ impl<T> Completions<T> {
 
     pub(super) fn next_resolved(&mut self) -> Option<(usize, Outcome<T>)> {
         self.replace_inherited_inbox();
+        let retimed = mem::take(&mut self.inbox.lock().retimed);
+        (retimed.into_iter()).for_each(|serial| self.note_deadline(serial));
         loop {
             let serial = self.inbox.lock().resolved.pop_front()?;
             // A refused task may have resolved before it was taken out.
@@ -318,7 +336,8 @@ impl<T> Completions<T> {
         }
         let waker = waker.clone();
         let mut inbox = self.inbox.lock();
-        let (previous, has_mail) = (inbox.waiter.replace(waker), !inbox.resolved.is_empty());
+        let previous = inbox.waiter.replace(waker);
+        let has_mail = !inbox.resolved.is_empty() || !inbox.retimed.is_empty();
         // A waker's destructor is user code.
         drop(inbox);
         drop(previous);

@@ -9,10 +9,13 @@ use crate::stats::{RunState, WorkerDump};
 /// What a pool or a group is doing, from [`Executor::dump`](crate::Executor::dump). `Display` prints a line for it,
 /// and for each of its workers and groups. [Running a service](crate::service#reading-a-dump) says how to read them.
 ///
-/// The parts are read one after another, while the pool goes on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The parts are read one after another, while the pool goes on. The text is for people, and may change
+/// between versions.
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Dump {
+    /// Whether this is a group, and not a pool.
+    pub is_group: bool,
     /// A group's [name](crate::GroupBuilder::name).
     pub name: Option<String>,
     /// [`Normal`](Priority::Normal) for a pool.
@@ -41,6 +44,7 @@ pub struct Dump {
 impl Dump {
     pub(crate) fn empty(run_state: RunState, queued: usize) -> Self {
         Self {
+            is_group: false,
             name: None,
             priority: Priority::Normal,
             run_state,
@@ -61,6 +65,7 @@ impl Dump {
         complete: impl FnOnce(&mut Self),
     ) -> Self {
         let mut dump = Self::empty(lifecycle.run_state(), 0);
+        dump.is_group = lifecycle.config().is_group;
         dump.name = lifecycle.config().name.clone();
         if !lifecycle.is_inherited() {
             let locked = lifecycle.lock();
@@ -73,11 +78,13 @@ impl Dump {
         }
         dump
     }
+}
 
-    fn write(&self, f: &mut fmt::Formatter<'_>, unnamed: &str) -> fmt::Result {
+impl fmt::Display for Dump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(f, "group {name:?}")?,
-            None => f.write_str(unnamed)?,
+            None => f.write_str(if self.is_group { "group" } else { "pool" })?,
         }
         let Self {
             priority,
@@ -115,13 +122,6 @@ impl Dump {
             tag.iter().try_for_each(|tag| write!(f, " in {tag:?}"))?;
             (elapsed.iter()).try_for_each(|time| write!(f, ", started {time:.1?} ago"))?;
         }
-        (self.groups.iter())
-            .try_for_each(|group| writeln!(f).and_then(|()| group.write(f, "group")))
-    }
-}
-
-impl fmt::Display for Dump {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, "pool")
+        (self.groups.iter()).try_for_each(|group| write!(f, "\n{group}"))
     }
 }

@@ -208,39 +208,50 @@ impl<T> TaskHandle<T> {
         self.cell.deadline()
     }
 
-    /// Times the task out if it is late. Otherwise `alarm` is asked to have `waker` woken at the task's deadline.
+    /// Times the task out if it is late. Without an outcome, returns when to poll again, for which `alarm` is asked.
     fn poll_with(
         &mut self,
         waker: &Waker,
         alarm: fn(Deadline, &Waker) -> Option<Alarm>,
-    ) -> Option<Outcome<T>> {
-        if !self.is_finished() {
-            let mut expiry = self.deadline();
-            if expiry.has_passed() {
+    ) -> Result<Outcome<T>, Deadline> {
+        while !self.is_finished() {
+            let deadline = self.deadline();
+            let mut expiry = deadline;
+            if deadline.has_passed() {
                 self.ticket().time_out();
                 expiry = Deadline::Never;
             }
-            if !self.cell.subscribe(waker, alarm(expiry, waker)) {
-                return None;
+            if self.cell.subscribe(waker, alarm(expiry, waker)) {
+                break;
+            }
+            // A deadline that was set just before the subscription has woken nobody.
+            if self.deadline() == deadline {
+                return Err(expiry);
             }
         }
-        self.take()
+        Ok(self.take().expect("the task has resolved"))
     }
 
     fn wait(&mut self, deadline: Deadline, on_cancel: OnCancel) -> Option<Outcome<T>> {
         spin(YIELDS, || {
             (self.is_finished() || deadline.has_passed()).then_some(())
         });
-        self.take().or_else(|| {
-            with_spare(deadline, || {
-                let expiry = self.deadline();
-                let mut wait =
-                    |end| on_cancel.block_on(end, |waker| self.poll_with(waker, |_, _| None));
-                // The first poll after the task's own deadline times it out.
-                let early = (expiry < deadline).then(|| wait(expiry));
-                early.flatten().or_else(|| wait(deadline))
-            })
-        })
+        self.take()
+            .or_else(|| with_spare(deadline, || self.sleep(deadline, on_cancel)))
+    }
+
+    fn sleep(&mut self, deadline: Deadline, on_cancel: OnCancel) -> Option<Outcome<T>> {
+        let mut polled = Err(Deadline::Never);
+        while let Err(expiry) = polled {
+            let has_news = on_cancel.block_on(deadline.min(expiry), |waker| {
+                polled = self.poll_with(waker, |_, _| None);
+                (polled.as_ref().err() != Some(&expiry)).then_some(())
+            });
+            if has_news.is_none() && (deadline.has_passed() || on_cancel.ends_wait()) {
+                break;
+            }
+        }
+        polled.ok()
     }
 }
 

@@ -178,8 +178,7 @@ impl Task {
     /// too late is dropped. To keep a partial result, use a [`CancelToken`] inside the task instead.
     ///
     /// Every wait for the task ends at the deadline, in a thread or in a future, unless the waiter is running the
-    /// task itself. So set the deadline before the handle is waited for, or pushed to a `Completions`. While futures
-    /// wait for deadlines, the process has one more thread, which wakes them.
+    /// task itself. While futures wait for deadlines, the process has one more thread, which wakes them.
     ///
     /// With no waiter, a late task stays queued until a worker comes to it, or until a bounded queue needs its place.
     ///

@@ -106,7 +106,12 @@ impl Registry {
 impl Entrance for &Registry {
     #[inline]
     fn offer(&self, task: Task) -> Result<(), Rejected> {
-        (self.submit(task)).map(|()| self.lifecycle.work_if_unstaffed())
+        let answer = self.submit(task);
+        // Also after a refusal: other callers may have counted on the thread that failed to start.
+        if !self.lifecycle.is_inherited() {
+            self.lifecycle.work_if_unstaffed();
+        }
+        answer
     }
 
     fn with_line<R>(&self, change: impl FnOnce(&mut Line) -> R) -> Option<R> {

@@ -164,15 +164,15 @@ impl<E: Entrance> Drop for Applicant<E> {
 /// examples, which makes a pool with one worker and room for one task.
 macro_rules! waiting_methods {
     ($pool:literal) => {
-        /// Submits a task, and waits for room if the queue is full. No rejection policy plays a part. A fork-join
-        /// worker that has to wait gets a spare, as in [`blocking`](crate::blocking).
+        /// Submits a task, and waits for room if the queue is full. It is never discarded, or run by the caller.
+        /// A fork-join worker that has to wait gets a spare, as in [`blocking`](crate::blocking).
         ///
         /// The wait also ends at the task's [deadline](crate::Task::deadline). The task then counts as submitted,
         /// and its handle yields [`TimedOut`](crate::TaskError::TimedOut).
         ///
         /// # Errors
-        /// If the pool is shut down, before or during the wait, or cannot start a thread that it needs. Also
-        /// if it is full and the caller is its last thread that is not waiting in this way, since room would
+        /// After a shutdown, before or during the wait, or if a thread that is needed cannot be started. Also
+        /// if the queue is full and the caller is the last of its threads that is not waiting in this way, since room would
         /// never come.
         ///
         /// # Examples
@@ -217,11 +217,11 @@ macro_rules! waiting_methods {
             self.applicant(task.into()).submit(timeout)
         }
 
-        /// Like [`execute_waiting`](Self::execute_waiting), for async code on any runtime. Dropping the
-        /// future before it is ready drops the task.
+        /// Like [`execute_waiting`](Self::execute_waiting), for async code on any runtime. The future borrows
+        /// `self`, and queues nothing until it is polled. Dropping it before it is ready drops the task.
         ///
         /// # Errors
-        /// If the pool is shut down, before or during the wait, or cannot start a thread that it needs.
+        /// After a shutdown, before or during the wait, or if a thread that is needed cannot be started.
         pub fn execute_async(
             &self,
             task: impl Into<$crate::task::Task>,
@@ -256,7 +256,8 @@ macro_rules! waiting_methods {
             self.execute_timeout(task, timeout).map(|()| handle)
         }
 
-        /// Like [`execute_async`](Self::execute_async), but yields a handle to the result of `f`.
+        /// Like [`execute_async`](Self::execute_async), but yields a handle to the result of `f`. Nothing is
+        /// queued until the future is polled.
         ///
         /// # Errors
         /// As for `execute_async`. The task in the error has no handle any more.

@@ -267,3 +267,25 @@ fn an_inherited_group_refuses_work_and_never_hangs() {
         });
     }
 }
+
+/// The C library gives the child's new threads the places of the parent's old ones.
+#[test]
+fn dropping_an_inherited_pool_detaches_none_of_the_childs_threads() {
+    in_child(|| {
+        let builder = forkpool::ThreadPoolExecutor::builder().core_timeout(true);
+        let pool = builder
+            .keep_alive(Duration::from_millis(1))
+            .build()
+            .unwrap();
+        let threads = process::thread_count();
+        pool.submit(|| ()).unwrap().join().unwrap();
+        wait_until("the worker is gone", || process::thread_count() == threads);
+        in_fork(|| {
+            let gate = Gate::new();
+            let own = [(); 8].map(|()| std::thread::spawn(gate.waiter()));
+            drop(pool);
+            gate.open();
+            own.into_iter().for_each(|thread| thread.join().unwrap());
+        });
+    });
+}

@@ -73,6 +73,35 @@ fn a_set_yields_each_task_at_its_deadline(kind: Kind) {
     assert!(matches!(block_on(set.next_async()), Some((0, Ok(())))));
 }
 
+#[test]
+fn a_deadline_ends_a_wait_that_has_already_begun() {
+    fn in_set(handle: TaskHandle<()>) -> Completions<()> {
+        let mut set = Completions::new();
+        set.push(handle);
+        set
+    }
+    type Outcome = Result<(), TaskError>;
+    let waits: [fn(TaskHandle<()>) -> Outcome; 4] = [
+        TaskHandle::join,
+        block_on,
+        |handle| in_set(handle).next().unwrap().1,
+        |handle| block_on(in_set(handle).next_async()).unwrap().1,
+    ];
+    crate::common::watchdog(move || {
+        for wait in waits {
+            for head_start in [Duration::ZERO, MOMENT] {
+                let (task, handle) = Task::with_handle(|| ());
+                let waiter = std::thread::spawn(move || wait(handle));
+                std::thread::sleep(head_start);
+                let task = task.deadline(Instant::now() + HOUR);
+                std::thread::sleep(head_start);
+                let _unrun = task.deadline(Instant::now() + MOMENT);
+                assert!(matches!(waiter.join().unwrap(), Err(TaskError::TimedOut)));
+            }
+        }
+    });
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn the_alarm_thread_lives_only_while_a_wait_is_pending() {

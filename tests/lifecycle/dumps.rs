@@ -230,6 +230,11 @@ fn a_groups_name_is_in_its_threads_names() {
         let (own, spare) = group.install(|| (name(), spare().unwrap().unwrap()));
         assert_eq!([own, spare], ["queries-0", "queries-spare-1"]);
 
+        let unnamed = pool.group().build().unwrap();
+        assert_eq!(unnamed.install(name), "fp-group-0");
+        let dump = unnamed.install(forkpool::dump);
+        assert!(dump.is_group && dump.to_string().starts_with("group: "));
+
         let error = pool.group().name("a\0b").build().unwrap_err();
         assert_eq!(error, SettingsError::NulInName);
         assert!(error.to_string().contains("name"));
