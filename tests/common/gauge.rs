@@ -19,6 +19,10 @@ impl Gauge {
         result
     }
 
+    pub fn under_way(&self) -> usize {
+        self.under_way.load(SeqCst)
+    }
+
     pub fn ended(&self) -> usize {
         self.ended.load(SeqCst)
     }
