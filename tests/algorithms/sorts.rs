@@ -129,6 +129,22 @@ fn zero_sized_and_large_items_are_sorted() {
     });
 }
 
+/// Long enough for more leaves than threads, and for several levels of buckets.
+#[test]
+fn a_slice_beyond_the_cache_is_sorted_stably() {
+    fn check<Padding: Clone + PartialEq + Send>(padding: Padding) {
+        let keys = random_keys(60_000, 10).into_iter().map(|key| key % 5000);
+        let mut items = Vec::from_iter(keys.zip(0..).map(|pair| (pair, padding.clone())));
+        parallel::sort_by_key(&mut items, |((key, _), _)| *key);
+        assert!(items.is_sorted_by(|(a, _): &((u32, u32), _), (b, _)| a < b));
+        assert!(items.iter().all(|(_, own)| *own == padding));
+    }
+    in_pools(&[2, 3], |_| {
+        check([1_u64; 7]);
+        check(String::from("owned"));
+    });
+}
+
 #[test]
 fn the_order_of_equal_items_does_not_depend_on_timing() {
     in_pools(&[8], |workers| {

@@ -1,14 +1,17 @@
-//! One thread's stable sort of a slice that fits in its cache.
+//! One thread's stable sort of a leaf.
 
 use std::ptr;
 
-use super::Order;
+use super::{CACHED_BYTES, Order};
 
 /// From this size on, moving an item at every level costs more than reaching it through a reference.
 const LARGE_ITEM: usize = 32;
+/// From this size on, that holds even if each reference misses the cache.
+const HUGE_ITEM: usize = 256;
 
 pub(super) fn sort<T>(items: &mut [T], order: &impl Order<T>) {
-    if size_of::<T>() < LARGE_ITEM {
+    let is_near = size_of_val(items) <= 4 * CACHED_BYTES;
+    if size_of::<T>() < if is_near { LARGE_ITEM } else { HUGE_ITEM } {
         return order.std_sort(items);
     }
     let mut references = Vec::from_iter(items.iter());

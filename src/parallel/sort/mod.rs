@@ -24,6 +24,8 @@ use crate::forkjoin::current_num_threads;
 const SHORT: usize = 2048;
 /// No thread is asked to sort fewer items than this.
 const LEAST_PER_THREAD: usize = 512;
+/// So many bytes of items, and as much scratch space, fit in a core's own cache.
+const CACHED_BYTES: usize = 512 << 10;
 
 /// How many threads should sort `items`. `None` if std should.
 #[inline]
