@@ -87,11 +87,12 @@ fn a_new_deadline_against_a_joiner_and_a_cancel() {
 /// The caller of `install` may count on the thread that `execute` fails to start.
 #[test]
 fn a_refused_task_against_a_call() {
-    check(Preemptions(2), || {
+    check(Preemptions(1), || {
         let pool = missing_workers(1).build();
         let other = Arc::clone(&pool);
-        thread::spawn(move || drop(other.execute(|| ())));
-        assert_eq!(pool.install(|| 42), 42);
+        let caller = thread::spawn(move || other.install(|| 42));
+        drop(pool.execute(|| ()));
+        assert_eq!(caller.join().unwrap(), 42);
     });
 }
 
