@@ -14,7 +14,6 @@ use crate::clock::Deadline;
 use crate::lifecycle::CLEAN_UP_TIME;
 use crate::process::Process;
 use crate::stats::{RunState, Stats};
-use crate::sync::Mutex;
 
 pub(super) struct Roster<M> {
     /// A group stays until its handles are gone and it has terminated.
