@@ -18,19 +18,12 @@ const MOST_SHARED_YIELDS: u32 = 64;
 /// A yield that takes this long has given the core away for a time slice. A parked thread gets it back sooner,
 /// since the system favours threads that wake.
 const SLOW_YIELD: Duration = Duration::from_millis(1);
-/// After two in a row, the thread parks instead of yielding, for this many times as long. That doubles while
-/// yields stay slow.
-const BAN_FACTOR: u32 = 64;
-const LONGEST_BAN: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy)]
-struct Ban {
-    until: Instant,
-    length: Duration,
-}
+/// After two slow yields in a row, the thread parks instead of yielding, for this many times `SLOW_YIELD`.
+const BAN_FACTOR: u32 = 512;
 
 thread_local! {
-    static YIELD_BAN: Cell<Option<Ban>> = const { Cell::new(None) };
+    /// The end of the last slow yield, or of the ban that followed it.
+    static NO_YIELDS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
     static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -72,8 +65,8 @@ fn pause(times: u32) {
 }
 
 fn yield_unless_banned() -> bool {
-    let (start, ban) = (Instant::now(), YIELD_BAN.get());
-    if ban.is_some_and(|ban| start < ban.until) {
+    let (start, last) = (Instant::now(), NO_YIELDS_UNTIL.get());
+    if last.is_some_and(|until| start < until) {
         return false;
     }
     thread::yield_now();
@@ -82,13 +75,8 @@ fn yield_unless_banned() -> bool {
     SHARES_CORE.set((SHARED_YIELD..SLOW_YIELD).contains(&took));
     if took >= SLOW_YIELD {
         // One slow yield alone is more likely a hiccup of the host.
-        let recent = ban.filter(|ban| start < ban.until + ban.length.max(took * 4));
-        let length = recent.map_or(Duration::ZERO, |ban| {
-            (ban.length * 2).max(took * BAN_FACTOR)
-        });
-        let length = length.min(LONGEST_BAN);
-        let until = end + length;
-        YIELD_BAN.set(Some(Ban { until, length }));
+        let is_repeated = last.is_some_and(|last| start < last + took * 4);
+        NO_YIELDS_UNTIL.set(Some(end + SLOW_YIELD * BAN_FACTOR * u32::from(is_repeated)));
     }
     true
 }

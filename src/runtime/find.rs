@@ -143,7 +143,7 @@ impl Worker {
             }
             probe!(STEAL_ATTEMPTS);
             if victim.has_jobs_for(region) {
-                if let job @ Some(_) = self.backoff.time(|| victim.steal(region)) {
+                if let job @ Some(_) = self.backoff.steal(victim, region) {
                     self.slot().counters.steals.increment();
                     self.state.expect_work();
                     return job;

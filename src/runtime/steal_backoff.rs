@@ -6,8 +6,9 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::Job;
+use super::{Job, Slot};
 use crate::clock::{CAN_TIME_WORK, Instant};
+use crate::context::Region;
 use crate::job::Class;
 use crate::spin;
 
@@ -33,17 +34,21 @@ pub(super) struct StealBackoff {
     state: Cell<State>,
     /// Doubles with each steal in a row that did not pay.
     last_pause: Cell<Duration>,
+    /// The index of the last victim, and the bottom of its deque then.
+    last_victim: Cell<Option<(usize, isize)>>,
 }
 
 impl StealBackoff {
-    /// Runs `steal`, and notes what that cost.
+    /// Steals from `victim`, and notes what that cost.
     #[inline]
-    pub(super) fn time(&self, steal: impl FnOnce() -> Option<Job>) -> Option<Job> {
-        if !CAN_TIME_WORK {
-            return steal();
+    pub(super) fn steal(&self, victim: &Slot, region: Option<&Region<'_>>) -> Option<Job> {
+        // A victim that has not touched its deque since the last steal is in a long leaf, and loses nothing.
+        let position = Some((victim.index, victim.bottom()));
+        if self.last_victim.replace(position) == position || !CAN_TIME_WORK {
+            return victim.steal(region);
         }
         let start = Instant::now();
-        let stolen = steal()?;
+        let stolen = victim.steal(region)?;
         let worthy = match stolen.class() {
             Class::Fork => WORTHY_FORK,
             Class::Scoped | Class::Token | Class::Detached => WORTHY_TASK,
@@ -68,15 +73,10 @@ impl StealBackoff {
                     self.state.set(State::Waiting(Instant::now() + pause));
                     return false;
                 }
-                self.reset();
+                self.state.take();
+                self.last_pause.take();
             }
         }
         true
-    }
-
-    #[inline]
-    fn reset(&self) {
-        self.state.take();
-        self.last_pause.take();
     }
 }
