@@ -9,12 +9,8 @@ use crate::clock::Instant;
 use crate::sync::{MODELLED, Mutex, MutexGuard};
 
 /// A spin begins with about a microsecond of pauses, in so many rounds.
-const PAUSING_ROUNDS: u32 = 16;
+pub(crate) const PAUSING_ROUNDS: u32 = 16;
 const PAUSES_PER_ROUND: u32 = 3;
-/// A yield that takes this long has run other threads, from which pauses would only take time.
-const SHARED_YIELD: Duration = Duration::from_micros(10);
-/// A spin makes no more yields than this on a core that other threads want.
-const MOST_SHARED_YIELDS: u32 = 64;
 /// A yield that takes this long has given the core away for a time slice. A parked thread gets it back sooner,
 /// since the system favours threads that wake.
 const SLOW_YIELD: Duration = Duration::from_millis(1);
@@ -24,30 +20,20 @@ const BAN_FACTOR: u32 = 512;
 thread_local! {
     /// The end of the last slow yield, or of the ban that followed it.
     static NO_YIELDS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
-    static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Polls between pauses, and then between up to so many yields, unless the host is busy.
 /// A model polls once.
 #[inline]
 pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    let first = if SHARES_CORE.get() && yields > 0 {
-        PAUSING_ROUNDS
-    } else {
-        0
-    };
-    for round in first.. {
-        let yielded = round.saturating_sub(PAUSING_ROUNDS);
+    for round in 0.. {
         if let found @ Some(_) = poll() {
             return found;
         } else if MODELLED {
             break;
         } else if round < PAUSING_ROUNDS {
             pause(PAUSES_PER_ROUND);
-        } else if yielded >= yields
-            || (yielded >= MOST_SHARED_YIELDS && SHARES_CORE.get())
-            || !yield_unless_banned()
-        {
+        } else if round >= PAUSING_ROUNDS + yields || !yield_unless_banned() {
             break;
         }
     }
@@ -72,7 +58,6 @@ fn yield_unless_banned() -> bool {
     thread::yield_now();
     let end = Instant::now();
     let took = end - start;
-    SHARES_CORE.set((SHARED_YIELD..SLOW_YIELD).contains(&took));
     if took >= SLOW_YIELD {
         // One slow yield alone is more likely a hiccup of the host.
         let is_repeated = last.is_some_and(|last| start < last + took * 4);
@@ -81,7 +66,7 @@ fn yield_unless_banned() -> bool {
     true
 }
 
-/// Keeps a worker away from a queue at which it keeps colliding with others.
+/// Keeps a worker away from a lock at which it keeps colliding with others.
 ///
 /// With very short jobs, threads that take turns at a queue spend most of their time passing its cache
 /// lines back and forth. While one stays away for a few microseconds, another gets through many jobs. The
@@ -90,31 +75,15 @@ fn yield_unless_banned() -> bool {
 #[derive(Default)]
 pub(crate) struct Contention {
     pauses: Cell<u32>,
-    last_turn: Cell<Option<Instant>>,
 }
 
 impl Contention {
     const MIN_PAUSES: u32 = 4;
     const MAX_PAUSES: u32 = 512;
-    const SHORT_TURN: Duration = Duration::from_nanos(500);
 
     #[inline]
-    pub(crate) fn succeeded(&self) {
+    fn succeeded(&self) {
         self.pauses.set(self.pauses.get() * 3 / 4);
-    }
-
-    /// Another worker has used the queue since this one did. That counts as a collision if it happens faster
-    /// than the queue's cache lines can move.
-    pub(crate) fn took_turns(&self) {
-        match self
-            .last_turn
-            .get()
-            .is_some_and(|last| lasts_until(last + Self::SHORT_TURN))
-        {
-            true => self.collided(),
-            false => self.succeeded(),
-        }
-        self.last_turn.set(Some(Instant::now()));
     }
 
     /// For a lock that a worker takes for each job.

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::ptr;
 
 use crate::context::{Context, ContextRef, Region};
-use crate::job::frame::{Frame, Header, Queue};
+use crate::job::frame::{Frame, Header};
 use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Pass, Registry, Wait, Worker};
 use crate::sys::stack;
 use crate::trace;
@@ -128,7 +128,7 @@ impl Registry {
         );
         // SAFETY: the caller's promise. The region lasts as long as the context.
         Worker::with_current(|worker| unsafe {
-            let job = fork.into_job(Queue::Injector);
+            let job = fork.into_job(None);
             if let Some(own) = worker.and_then(|worker| worker.set_aside_in(self)) {
                 return own.as_current(|| own.run(job));
             }

@@ -20,6 +20,11 @@ impl Group {
 }
 
 impl Executor for ThreadPool {
+    #[inline]
+    fn execute(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+        (self.registry.try_execute(f)).or_else(|f| self.execute_task(Task::new(f)))
+    }
+
     fn execute_task(&self, task: Task) -> Result<(), Rejected> {
         let registry = &*self.registry;
         (registry.offer(task)).inspect_err(|_| registry.count_rejection())

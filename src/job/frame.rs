@@ -5,9 +5,11 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::num::NonZero;
 use std::ptr;
 
 use super::latch::Latch;
+use crate::context::ContextRef;
 use crate::sync::atomic::AtomicPtr;
 use crate::unwind::{self, Payload};
 
@@ -57,19 +59,16 @@ pub(super) union Scratch {
     /// The next frame to publish, while the list is being drained.
     pub(super) newer: *const Header,
     /// From then on.
-    queue: Queue,
+    published: Published,
 }
 
-/// Where a frame's job was put.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Queue {
-    Deque,
-    /// Under a lock. The jobs in the deque above this position are newer.
-    Locked {
-        above: isize,
-    },
-    /// It comes from outside the pool, and is never taken back.
-    Injector,
+/// What a `join` needs to know of its frame's job.
+#[derive(Clone, Copy)]
+pub(crate) struct Published {
+    /// The context that the job runs in.
+    pub(crate) context: ContextRef,
+    /// For a job that was queued under a lock: the deque's jobs from this position on are newer.
+    pub(crate) first_newer: Option<NonZero<isize>>,
 }
 
 impl Header {
@@ -78,11 +77,11 @@ impl Header {
     /// # Safety
     /// Only once, and with no other access to the latch or the scratch space meanwhile.
     #[inline]
-    pub(crate) unsafe fn prepare(&self, queue: Queue) {
+    pub(crate) unsafe fn prepare(&self, published: Published) {
         // SAFETY: the caller's promise.
         unsafe {
             (*self.latch.get()).write(Latch::new());
-            (*self.scratch.get()).write(Scratch { queue });
+            (*self.scratch.get()).write(Scratch { published });
         }
     }
 
@@ -97,9 +96,9 @@ impl Header {
     /// # Safety
     /// As for `latch`.
     #[inline]
-    pub(crate) unsafe fn queue(&self) -> Queue {
+    pub(crate) unsafe fn published(&self) -> Published {
         // SAFETY: `prepare` has written it.
-        unsafe { (*self.scratch.get()).assume_init().queue }
+        unsafe { (*self.scratch.get()).assume_init().published }
     }
 
     /// Runs the closure, and leaves its outcome in the frame.

@@ -108,7 +108,7 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     /// Takes back the first job of a thread that its spawner accepted but never ran.
     fn reclaim(&self, job: Self::Job);
 
-    /// Told under the lock when the idle worker of `slot` stops running code, and told again before it goes on.
+    /// Told under the lock when the idle worker of `slot` stops running code, and outside it before the worker goes on.
     fn set_asleep(&self, _slot: usize, _is_asleep: bool) {}
 
     /// Work or a timer waits, no worker is left, and none could be started.

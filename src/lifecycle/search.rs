@@ -1,7 +1,8 @@
 //! The search that a worker makes before it parks.
 
 use super::idle::IdleState;
-use super::{Lifecycle, Look, Pending, Source, Taker, WorkerState};
+use super::{Drain, Lifecycle, Look, Pending, Source, Taker, WorkerState};
+use crate::spin::PAUSING_ROUNDS;
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// About so many searchers look everywhere in each round, and the others only at their mail. More would
@@ -26,7 +27,9 @@ impl<S: Source> Lifecycle<S> {
             // Nobody woke the worker for a job, and most often it has just looked.
             rounds_to_skip = rounds_between_looks();
         }
+        let mut rounds = 0;
         let round = || {
+            rounds += 1;
             let found = if rounds_to_skip > 0 {
                 rounds_to_skip -= 1;
                 poll(Look::Mail)
@@ -34,13 +37,21 @@ impl<S: Source> Lifecycle<S> {
                 rounds_to_skip = rounds_between_looks();
                 poll(Look::Anywhere)
             };
-            let makes_way = || taker == Taker::BetweenJobs && self.idle.is_slot_wanted();
-            (found.is_some() || makes_way()).then_some(found)
+            let is_in_vain = rounds > PAUSING_ROUNDS + worker.quiet_yields.get() && self.is_quiet();
+            let gives_up =
+                taker == Taker::BetweenJobs && (is_in_vain || self.idle.is_slot_wanted());
+            (found.is_some() || gives_up).then_some(found)
         };
-        worker.spin(round).flatten().or_else(|| {
+        worker.spin(taker, round).flatten().or_else(|| {
             let is_last = self.idle.searchers(Taker::Any) == 1;
             is_last.then(|| poll(Look::Last))?
         })
+    }
+
+    /// Whether no worker runs a job that may fork. Only a hint.
+    fn is_quiet(&self) -> bool {
+        self.config.drain != Drain::Together
+            || self.idle.running.load(Relaxed) <= self.idle.searchers(Taker::BetweenJobs)
     }
 
     /// Counts the worker as a searcher, and says whether it was none before.

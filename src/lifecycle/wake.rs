@@ -6,6 +6,7 @@ use super::idle::IdleState;
 use super::lock::Wake;
 use super::slot_state::{ParkKind, Status};
 use super::{Lifecycle, Limits, Locked, Pending, Source, Taker};
+use crate::sync::atomic::Ordering::Relaxed;
 
 impl<S: Source> Lifecycle<S> {
     /// Makes sure that work which was published outside the lock gets such a taker, if one can be had. A
@@ -23,11 +24,17 @@ impl<S: Source> Lifecycle<S> {
         self.lock().wake_searchers(taker, 1);
     }
 
+    /// `false` if a worker runs, or none could be started.
+    #[inline]
+    pub(crate) fn may_lack_workers(&self) -> bool {
+        self.idle.lacks_searcher(Taker::Any) && self.idle.running.load(Relaxed) == 0
+    }
+
     /// Starts a searcher if the pool has no worker at all, for a producer that would rather fail than
     /// work itself.
     #[inline]
     pub(crate) fn ensure_staffed(&self) -> io::Result<()> {
-        if !self.idle.lacks_searcher(Taker::Any) {
+        if !self.may_lack_workers() {
             return Ok(());
         }
         let mut locked = self.lock();

@@ -136,7 +136,7 @@ impl Drop for Borrow {
 }
 
 #[cold]
-fn abort_out_of_order() -> ! {
+pub(super) fn abort_out_of_order() -> ! {
     unwind::abort(
         "a coroutine was suspended inside `isolate`, a scope or a task, and the calls ended out of order",
     )

@@ -7,8 +7,10 @@ use super::{Job, Slot, Worker};
 use crate::context::Region;
 use crate::lifecycle::Look;
 
-/// While a task is queued, work from outside goes first once in so many jobs.
-const TURN: u64 = 64;
+/// Between jobs, mail, outside work and stealing may each go first once in so many jobs.
+const ROUND: u64 = 64;
+/// How far apart those turns lie, so that none can use up another.
+const TURN: u64 = ROUND / 4;
 /// Only the last look goes to all, so that a search costs the same in a pool of any size.
 const VICTIMS_PER_LOOK: usize = 16;
 
@@ -52,7 +54,7 @@ impl Policy<'_> {
 impl Worker {
     #[inline(always)]
     pub(super) fn find_between_jobs(&self, look: Look) -> Option<Job> {
-        let has_turn = self.slot().counters.started.get() % (TURN / 2) == 0;
+        let has_turn = self.slot().counters.started.get() % TURN == 0;
         if look != Look::Mail && (has_turn || self.slot().mailbox.has_mail()) {
             if let job @ Some(_) = self.find_out_of_order() {
                 return job;
@@ -67,15 +69,19 @@ impl Worker {
         let (registry, slot) = (&self.registry, self.slot());
         // On a pool of its own, a group would have a further worker for these jobs.
         let is_short_of_workers = registry.lifecycle.is_share_full();
-        let turn = slot.counters.started.get() % TURN;
-        if turn == 0 && (is_short_of_workers || !registry.injector.tasks.is_empty()) {
-            (slot.mailbox.take(None)).or_else(|| registry.injector.take_any(&self.contention))
-        } else if turn == TURN / 2 && is_short_of_workers {
-            self.rescue(None);
-            self.steal(None, usize::MAX).or_else(|| slot.steal(None))
-        } else {
-            // A spare's mail is another pool's call.
-            (slot.index >= registry.num_threads).then(|| slot.mailbox.take(None))?
+        let has_turns = is_short_of_workers || !registry.injector.tasks.is_empty();
+        // A spare's mail is another pool's call.
+        let is_spare = slot.index >= registry.num_threads;
+        match slot.counters.started.get() % ROUND {
+            turn if turn == 0 && has_turns || is_spare && slot.mailbox.has_mail() => {
+                slot.mailbox.take(None)
+            }
+            turn if turn == TURN && has_turns => registry.injector.take_any(&self.contention),
+            turn if turn == 2 * TURN && is_short_of_workers => {
+                self.rescue(None);
+                self.steal(None, usize::MAX).or_else(|| slot.steal(None))
+            }
+            _ => None,
         }
     }
 
@@ -126,7 +132,7 @@ impl Worker {
         let job = match region {
             Some(region) => injector.take_call_in(region),
             None if policy.takes_tasks() => injector.take_any(&self.contention),
-            None => injector.take_job(&self.contention),
+            None => injector.take_job(),
         };
         self.last_came_from_outside.set(job.is_some());
         job
@@ -145,7 +151,6 @@ impl Worker {
             if victim.has_jobs_for(region) {
                 if let job @ Some(_) = self.backoff.steal(victim, region) {
                     self.slot().counters.steals.increment();
-                    self.state.expect_work();
                     return job;
                 }
             }

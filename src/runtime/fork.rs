@@ -2,9 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::num::NonZero;
+
+use super::enter::abort_out_of_order;
 use super::{Borrow, Job, Limit, Worker, adopt};
 use crate::context::{Context, ContextRef};
-use crate::job::frame::{FnContext, Header, Queue, Start};
+use crate::job::frame::{FnContext, Header, Published, Start};
 use crate::job::{Class, Work};
 
 /// The thread that a frame belongs to.
@@ -35,10 +38,14 @@ impl Fork {
     /// The header must be that of a frame which is made a job only once. The frame and the context must
     /// stay until the frame's latch is set, or until its owner has taken the job back.
     #[inline]
-    pub(crate) unsafe fn into_job(self, queue: Queue) -> Job {
+    pub(crate) unsafe fn into_job(self, first_newer: Option<NonZero<isize>>) -> Job {
+        let (header, context) = (self.header, self.context);
         // SAFETY: the caller's promises.
         unsafe {
-            (*self.header).prepare(queue);
+            (*header).prepare(Published {
+                context,
+                first_newer,
+            });
             Job::new(self)
         }
     }
@@ -81,15 +88,19 @@ pub(crate) enum Half {
 /// Whatever the first half spawned lies on top of the frame's job, and runs first.
 ///
 /// # Safety
-/// `frame` must be this worker's, alive, and published in the current context.
+/// `frame` must be this worker's, alive, and published.
 #[inline]
 pub(crate) unsafe fn take_back_or_wait(worker: &Worker, frame: *const Header) -> Half {
     // SAFETY: the caller's promise.
-    let (latch, queue) = unsafe { ((*frame).latch(), (*frame).queue()) };
+    let (latch, published) = unsafe { ((*frame).latch(), (*frame).published()) };
+    // Otherwise this `join` could cancel out another coroutine's in the count that guards a context.
+    if published.context != ContextRef::current() {
+        abort_out_of_order();
+    }
     while !latch.is_set() {
-        let mut newest = match queue {
-            Queue::Locked { above } => pop_above(worker, above),
-            _ => worker.pop_deque(),
+        let mut newest = match published.first_newer {
+            Some(position) => pop_from(worker, position),
+            None => worker.pop_deque(),
         };
         match &newest {
             Some(job) if is_fork_of(job, frame) => return Half::Pending,
@@ -100,11 +111,11 @@ pub(crate) unsafe fn take_back_or_wait(worker: &Worker, frame: *const Header) ->
     Half::Done
 }
 
-/// The newest job, for the owner of a frame that was queued under the lock when the deque stood at `above`.
+/// The newest job, for the owner of a frame that was queued under the lock before the deque reached `first_newer`.
 #[inline(never)]
-fn pop_above(worker: &Worker, above: isize) -> Option<Job> {
+fn pop_from(worker: &Worker, first_newer: NonZero<isize>) -> Option<Job> {
     Context::with_current(|&Context { region, .. }| {
-        let has_newer = region.is_none() && worker.slot().bottom() > above;
+        let has_newer = region.is_none() && worker.slot().bottom() >= first_newer.get();
         (has_newer.then(|| worker.pop_deque()).flatten())
             .or_else(|| worker.slot().regions.pop_of(region))
     })

@@ -2,15 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use std::num::NonZero;
 use std::thread;
 use std::time::Duration;
 
 use super::queues::Owner;
-use super::{Fork, Job, Origin, Publishing, Slot, Worker};
+use super::{Fork, Origin, Publishing, Slot, Worker};
 use crate::clock::Instant;
 use crate::context::{ContextRef, Region};
 use crate::job::forks::Forks;
-use crate::job::frame::{Header, Queue};
+use crate::job::frame::Header;
 use crate::sys::barrier::{self, Fence, Registration};
 
 /// A worker with so many queued jobs keeps further forks private, however many others are idle.
@@ -27,31 +28,24 @@ enum Flag {
     MayLower,
 }
 
-/// # Safety
-/// `header` must come from [`Forks::drain`] on the list of the slot's owner, which is in `context`.
 #[inline(always)]
-unsafe fn job_of(slot: &Slot, header: *const Header, context: ContextRef, queue: Queue) -> Job {
+fn fork_in(slot: &Slot, header: *const Header, context: ContextRef) -> Fork {
     let origin = Origin::slot(slot.index);
-    // SAFETY: a `join` runs inside its context, and returns only once it has taken its job back or seen
-    // the latch set.
-    unsafe {
-        Fork {
-            header,
-            context,
-            origin,
-        }
-        .into_job(queue)
+    Fork {
+        header,
+        context,
+        origin,
     }
 }
 
 /// # Safety
-/// As for `job_of`.
+/// `header` must come from [`Forks::drain`] on the list of the slot's owner, which is in `context`.
 #[inline(never)]
 unsafe fn push_locked(slot: &Slot, header: *const Header, context: ContextRef) {
-    let above = slot.bottom();
-    // SAFETY: the caller's promise. The region stays as long as the context.
+    // SAFETY: a `join` runs inside its context and region, and returns only once it has taken its job back or seen
+    // the latch set.
     unsafe {
-        let job = job_of(slot, header, context, Queue::Locked { above });
+        let job = fork_in(slot, header, context).into_job(NonZero::new(slot.bottom() + 1));
         slot.regions.push(context.get().region, job);
     }
 }
@@ -66,10 +60,8 @@ impl Worker {
         // With one rescuer at a time, each rescue that has begun did so before this rescuer's fence.
         probe!(LOCKS);
         let (turn, counters) = (self.registry.rescuing.lock(), &self.slot().counters);
-        let Some(needed) = (self
-            .victims()
-            .filter_map(|victim| victim.private.begin_rescue(region)))
-        .max() else {
+        let asked = self.victims().map(|victim| &victim.private);
+        let Some(needed) = asked.filter_map(|forks| forks.begin_rescue(region)).max() else {
             return;
         };
         let (issued, rescues) = (barrier::issue(needed), counters.rescues.get());
@@ -77,12 +69,9 @@ impl Worker {
         for victim in self.victims() {
             victim.private.finish_rescue(issued, |forks, context| {
                 // SAFETY: `finish_rescue` lets its caller drain the owner's list.
-                let rescued = unsafe {
-                    forks
-                        .drain()
-                        .map(|header| push_locked(victim, header, context))
-                        .count()
-                };
+                let push = |header| unsafe { push_locked(victim, header, context) };
+                // SAFETY: as above.
+                let rescued = unsafe { forks.drain() }.map(push).count();
                 counters.rescues.add(u64::from(rescued > 0));
             });
         }
@@ -145,12 +134,13 @@ impl Worker {
         slot.private.begin_publishing();
         let has_forks = forks.has_private();
         // SAFETY: this is the owner, whose private forks were made in its current context, and others keep out.
+        // The frames stay as long as their jobs, as in `push_locked`.
         let region = unsafe {
             let (private, region) = (forks.drain(), context.get().region);
             forks.clear();
             for header in private {
                 match self.uses_deque_for(region) {
-                    true => self.push_deque(job_of(slot, header, context, Queue::Deque)),
+                    true => self.push_deque(fork_in(slot, header, context).into_job(None)),
                     false => push_locked(slot, header, context),
                 }
             }
@@ -173,20 +163,16 @@ impl Worker {
             return;
         };
         let is_wanted = slot.queued() < registry.lifecycle.idle_workers().min(MOST_PUBLIC_FORKS);
-        if !is_wanted
-            && !self.is_inside_deque()
-            && !registry.groups.is_outranked()
-            && Forks::current().is_open()
-        {
-            let forks = Forks::current();
-            // SAFETY: the flag is up, and the worker opens before it leaves its context or its slot.
-            unsafe {
-                slot.private.hide(Owner {
-                    forks,
-                    context,
-                    fence,
-                })
+        let must_stay_open = is_wanted || self.is_inside_deque() || registry.groups.is_outranked();
+        let forks = Forks::current();
+        if !must_stay_open && forks.is_open() {
+            let owner = Owner {
+                forks,
+                context,
+                fence,
             };
+            // SAFETY: the flag is up, and the worker opens before it leaves its context or its slot.
+            unsafe { slot.private.hide(owner) };
         }
     }
 

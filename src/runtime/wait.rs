@@ -13,7 +13,7 @@ use super::{Borrow, Job, Registry, Worker};
 use crate::clock::Deadline;
 use crate::context::{Context, Region};
 use crate::job::latch::Latch;
-use crate::lifecycle::{AttachUntil, Look, ParkKind, Taker};
+use crate::lifecycle::{AttachUntil, Lifecycle, Look, ParkKind, Taker};
 use crate::park::{Parker, Sleepers, Wakeup};
 use crate::spin;
 use crate::sys::stack;
@@ -105,7 +105,7 @@ fn run_set_aside(worker: &Worker, job: &mut Option<Job>) {
     worker.as_current(|| worker.run_in_place(job));
 }
 
-impl<'a> Wait<'a> {
+impl Wait<'_> {
     /// Returns when the wait is over. Never unwinds.
     #[inline(always)]
     pub(crate) fn run(&self) {
@@ -129,14 +129,6 @@ impl<'a> Wait<'a> {
         }
     }
 
-    #[inline]
-    fn policy(&self, each: Attached<'a>) -> Policy<'a> {
-        match self {
-            Self::Jobs { limit, .. } => limit.policy(each.region, Reach::Jobs),
-            Self::Task { .. } => Limit::Broadcasts.policy(each.region, Reach::Jobs),
-        }
-    }
-
     /// Finds a `job`, and returns the worker that is to run it, or null once the wait is over. `parker` must stay in
     /// place until then.
     #[inline(never)]
@@ -148,24 +140,25 @@ impl<'a> Wait<'a> {
                 return ptr::null();
             };
             let workers = worker.attached(borrow.context().region);
-            let is_alone = workers.clone().nth(1).is_none();
-            let mut finder = None;
-            while finder.is_none() && !self.is_over() {
-                finder = workers.clone().find(|&each| {
-                    *job = self.search(each, is_alone);
-                    job.is_some()
-                });
-                if finder.is_none() && !self.is_over() {
-                    self.park(workers.clone(), parker);
+            let waiters = workers.map(|each| Waiter::new(self, each));
+            let is_alone = waiters.clone().nth(1).is_none();
+            while !self.is_over() {
+                for waiter in waiters.clone() {
+                    *job = waiter.search(is_alone);
+                    if job.is_some() {
+                        waiters.for_each(|each| each.stop_searching());
+                        return ptr::from_ref(waiter.worker);
+                    }
+                }
+                if !self.is_over() {
+                    self.park(waiters.clone(), parker);
                 }
             }
-            for Attached { worker, .. } in workers {
-                worker.stop_searching();
-                if finder.is_none() {
-                    worker.resume_own_work();
-                }
+            for waiter in waiters {
+                waiter.stop_searching();
+                waiter.worker.resume_own_work();
             }
-            finder.map_or(ptr::null(), |each| each.worker)
+            ptr::null()
         })
     }
 
@@ -180,131 +173,149 @@ impl<'a> Wait<'a> {
         }
     }
 
-    /// Looks for a job until there is one, or the wait is over, or it is time to park.
-    #[inline]
-    fn search(&self, each: Attached<'_>, is_alone: bool) -> Option<Job> {
-        let (worker, policy) = (each.worker, Wait::policy(self, each));
-        if let job @ Some(_) = worker.find(policy, Look::Anywhere) {
-            return job;
-        }
-        if worker.is_current() {
-            worker.flush_before_idle();
-        }
-        let poll = |look| match self.is_over() {
-            true => Some(None),
-            false => worker.find(policy, look).map(Some),
-        };
-        let search = || {
-            if policy.takes_any_job() {
-                // A thread that is two searchers of one pool is never the last.
-                (worker
-                    .registry
-                    .lifecycle
-                    .search(&worker.state, Taker::Any, poll))
-                .or_else(|| (!is_alone).then(|| poll(Look::Last))?)
-            } else if policy.reach == Reach::Broadcasts {
-                None
-            } else {
-                (worker.state.spin(|| poll(Look::Anywhere))).or_else(|| poll(Look::Last))
-            }
-        };
-        worker.state.as_waiter(search).flatten()
-    }
-
-    fn is_for_another_pool(&self, worker: &Worker) -> bool {
-        matches!(self, Self::Jobs { pool, .. } if !worker.is_in(pool))
-    }
-
-    fn park_kind(&self, each: Attached<'_>) -> ParkKind {
-        let takes_any_job = Wait::policy(self, each).takes_any_job();
-        match self {
-            _ if takes_any_job && self.is_for_another_pool(each.worker) => ParkKind::Calling,
-            _ if takes_any_job => ParkKind::Helping,
-            Self::Jobs {
-                limit: Limit::Isolation,
-                ..
-            } if self.is_for_another_pool(each.worker) => ParkKind::Blocked,
-            _ => ParkKind::Restricted,
-        }
-    }
-
-    /// Whether spares must serve the calls that the waiter may not run: what it waits for could depend on them.
-    fn relays_calls(&self, each: Attached<'_>) -> bool {
-        match self {
-            Self::Jobs { .. } => {
-                self.is_for_another_pool(each.worker) && self.park_kind(each) != ParkKind::Calling
-            }
-            // Under `isolate` the waiter may hold a lock, at which a spare that takes any job gets stuck.
-            Self::Task { .. } => {
-                each.region.and_then(Region::isolating).is_some() || !each.worker.is_blocking.get()
-            }
-        }
-    }
-
-    /// The lists by which producers wake a waiter that is not counted on for just any job.
-    fn sleepers<'w>(&self, each: Attached<'w>) -> impl Iterator<Item = &'w Sleepers> + use<'w> {
-        let (registry, policy) = (&each.worker.registry, Wait::policy(self, each));
-        let region = policy.region.filter(|_| policy.reach != Reach::Broadcasts);
-        let calls = self.relays_calls(each).then_some(&registry.call_sleepers);
-        calls
-            .into_iter()
-            .chain(region.map(|region| registry.sleepers_in(region)))
-    }
-
     /// Signs up with all that could end the sleep, looks once more, and sleeps.
     #[inline(never)]
-    fn park<'w>(
+    fn park<'a>(
         &self,
-        workers: impl Iterator<Item = Attached<'w>> + Clone,
-        parker: &mut Option<Parker>,
+        waiters: impl Iterator<Item = Waiter<'a>> + Clone,
+        own: &mut Option<Parker>,
     ) {
         let (parker, deadline) = match self {
             Self::Jobs { latch, .. } => {
-                let parker = match parker {
-                    Some(armed) => armed,
-                    None => {
-                        let parker = &*parker.insert(Parker::current());
-                        // SAFETY: `run` keeps the parker in place until the latch is set.
-                        unsafe { latch.arm(parker) };
-                        parker
-                    }
+                let parker = match own {
+                    Some(armed) => &*armed,
+                    None => own.insert(Parker::current()),
                 };
+                // SAFETY: `run` keeps the parker in place until the latch is set.
+                unsafe { latch.arm(parker) };
                 (parker, Deadline::Never)
             }
             Self::Task { wakeup, deadline } => (&wakeup.parker, *deadline),
         };
         let waits = Parker::waits_begun();
-        for each in workers.clone() {
-            self.sleepers(each)
-                .for_each(|sleepers| sleepers.add(parker));
-            (each.worker.registry.lifecycle).begin_park(
-                &each.worker.state,
-                self.park_kind(each),
-                parker,
-            );
-        }
-        let is_unstaffed = |each: Attached<'_>| each.worker.registry.lifecycle.is_unstaffed();
-        if !(workers.clone())
-            .any(|each| each.worker.may_find(Wait::policy(self, each)) || is_unstaffed(each))
-        {
-            let relaying = workers.clone().filter(|&each| self.relays_calls(each));
+        waiters.clone().for_each(|each| each.sign_up(parker));
+        if !waiters.clone().any(|each| each.has_work()) {
+            let relaying = waiters.clone().filter(Waiter::relays_calls);
             relaying.for_each(|each| each.worker.relay_calls(parker));
             // Starting a thread can run foreign code. If that has waited too, it may have used up a wake-up.
             if Parker::waits_begun() == waits && !self.is_over() {
                 parker.park(deadline.timeout());
             }
         }
-        for each in workers.clone() {
-            each.worker.registry.lifecycle.end_park(&each.worker.state);
-            self.sleepers(each)
-                .for_each(|sleepers| sleepers.remove(parker));
+        waiters.clone().for_each(|each| each.sign_off(parker));
+        if waiters.clone().any(|each| each.lifecycle().is_unstaffed()) {
+            waiters.clone().for_each(|each| each.stop_searching());
+            waiters.for_each(|each| each.lifecycle().work_if_unstaffed());
         }
-        if workers.clone().any(is_unstaffed) {
-            workers
-                .clone()
-                .for_each(|each| each.worker.stop_searching());
-            workers.for_each(|each| each.worker.registry.lifecycle.work_if_unstaffed());
+    }
+}
+
+/// One of the thread's workers, in a wait.
+#[derive(Clone, Copy)]
+struct Waiter<'a> {
+    wait: &'a Wait<'a>,
+    worker: &'a Worker,
+    policy: Policy<'a>,
+}
+
+impl<'a> Waiter<'a> {
+    #[inline]
+    fn new(wait: &'a Wait<'a>, Attached { worker, region }: Attached<'a>) -> Self {
+        let limit = match wait {
+            Wait::Jobs { limit, .. } => *limit,
+            Wait::Task { .. } => Limit::Broadcasts,
+        };
+        let policy = limit.policy(region, Reach::Jobs);
+        Self {
+            wait,
+            worker,
+            policy,
         }
+    }
+
+    fn lifecycle(&self) -> &'a Lifecycle<Registry> {
+        &self.worker.registry.lifecycle
+    }
+
+    /// Looks for a job until there is one, or the wait is over, or it is time to park.
+    #[inline]
+    fn search(&self, is_alone: bool) -> Option<Job> {
+        let (worker, policy) = (self.worker, self.policy);
+        if let job @ Some(_) = worker.find(policy, Look::Anywhere) {
+            return job;
+        }
+        if worker.is_current() {
+            worker.flush_before_idle();
+        }
+        let poll = |look| match self.wait.is_over() {
+            true => Some(None),
+            false => worker.find(policy, look).map(Some),
+        };
+        if policy.takes_any_job() {
+            let found = self.lifecycle().search(&worker.state, Taker::Any, poll);
+            // A thread that is two searchers of one pool is never the last.
+            found.or_else(|| (!is_alone).then(|| poll(Look::Last))?)?
+        } else if policy.reach == Reach::Broadcasts {
+            None
+        } else {
+            let found = worker.state.spin(Taker::Any, || poll(Look::Anywhere));
+            found.or_else(|| poll(Look::Last))?
+        }
+    }
+
+    fn stop_searching(&self) {
+        (self.lifecycle()).stop_searching(&self.worker.registry, &self.worker.state);
+    }
+
+    fn is_for_another_pool(&self) -> bool {
+        matches!(self.wait, Wait::Jobs { pool, .. } if !self.worker.is_in(pool))
+    }
+
+    fn park_kind(&self) -> ParkKind {
+        let gets_spare = |limit: &Limit<'_>| matches!(limit, Limit::Isolation);
+        match (
+            self.policy.takes_any_job(),
+            self.is_for_another_pool(),
+            self.wait,
+        ) {
+            (true, true, _) => ParkKind::Calling,
+            (true, false, _) => ParkKind::Helping,
+            (false, true, Wait::Jobs { limit, .. }) if gets_spare(limit) => ParkKind::Blocked,
+            (false, ..) => ParkKind::Restricted,
+        }
+    }
+
+    /// Whether spares must serve the calls that the waiter may not run: what it waits for could depend on them.
+    fn relays_calls(&self) -> bool {
+        let is_isolated = self.policy.region.and_then(Region::isolating).is_some();
+        match self.wait {
+            Wait::Jobs { .. } => self.is_for_another_pool() && !self.policy.takes_any_job(),
+            // Under `isolate` the waiter may hold a lock, at which a spare that takes any job gets stuck.
+            Wait::Task { .. } => is_isolated || !self.worker.is_blocking.get(),
+        }
+    }
+
+    /// The lists by which producers wake a waiter that is not counted on for just any job.
+    fn sleepers(&self) -> impl Iterator<Item = &'a Sleepers> + use<'a> {
+        let (registry, policy) = (&self.worker.registry, self.policy);
+        let region = policy.region.filter(|_| policy.reach != Reach::Broadcasts);
+        let for_calls = self.relays_calls().then_some(&registry.call_sleepers);
+        let for_region = region.map(|region| registry.sleepers_in(region));
+        for_calls.into_iter().chain(for_region)
+    }
+
+    fn sign_up(&self, parker: &Parker) {
+        self.sleepers().for_each(|sleepers| sleepers.add(parker));
+        (self.lifecycle()).begin_park(&self.worker.state, self.park_kind(), parker);
+    }
+
+    fn has_work(&self) -> bool {
+        self.worker.may_find(self.policy) || self.lifecycle().is_unstaffed()
+    }
+
+    fn sign_off(&self, parker: &Parker) {
+        self.lifecycle().end_park(&self.worker.state);
+        self.sleepers().for_each(|sleepers| sleepers.remove(parker));
     }
 }
 
@@ -375,10 +386,6 @@ impl Worker {
             self.registry.lifecycle.work_if_unstaffed();
             has_run
         })
-    }
-
-    fn stop_searching(&self) {
-        (self.registry.lifecycle).stop_searching(&self.registry, &self.state);
     }
 
     /// Follows the jobs that a wait or a yield has run.

@@ -40,8 +40,8 @@ pub(crate) fn enlarged(nominal: usize) -> usize {
 
 /// Has [`is_short`] guard the last `nominal` bytes of the caller's stack, which is new and has `size`.
 pub(crate) fn keep_reserve(size: usize, nominal: usize) {
-    // The limit must lie beyond the depth at which rayon overflows.
-    if size / 2 >= nominal {
+    // The limit must lie beyond the depth at which rayon overflows, and the system rounds a tiny size up.
+    if size / 2 >= nominal && nominal >= 16 << 10 {
         RESERVE.with(|reserve| reserve.set(position().saturating_sub(size - nominal)));
     }
 }

@@ -9,6 +9,7 @@ use crate::context::Stoppable;
 use crate::job::{Class, Work};
 use crate::monitor::Monitor;
 use crate::runtime::{self, Barred, Job, Member, Registry, Worker};
+use crate::trace;
 
 struct Submitted(Task);
 
@@ -40,7 +41,43 @@ impl Work<Worker> for Submitted {
     }
 }
 
+/// A closure from `execute`, which needs no allocation if it is small.
+struct Executed<F>(F);
+
+impl<F: FnOnce() + Send> Work<Worker> for Executed<F> {
+    const CLASS: Class = Class::Detached;
+
+    #[inline]
+    fn run(self, worker: &Worker) {
+        let registry = &worker.registry;
+        if registry.lifecycle.stop_signal().is_raised() {
+            return self.discard();
+        }
+        let run = || Host::of(&registry.lifecycle).run_plain(self.0);
+        runtime::adopt(&registry.root_context(), run);
+        worker.slot().counters.completed.increment();
+    }
+}
+
 impl Registry {
+    /// Queues `f` as a task, or gives it back if that may take a whole [`Task`]: to be refused, counted or timed.
+    #[inline]
+    pub(crate) fn try_execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), F> {
+        if self.queue_bound.get().is_some() || self.lifecycle.monitor().measures_time() {
+            return Err(f);
+        }
+        Worker::with_current_in(self, |worker| {
+            let pass = worker.is_none().then(|| self.try_enter()).transpose();
+            if pass.is_err() || self.lifecycle.may_lack_workers() {
+                return Err(f);
+            }
+            let span = trace::carry();
+            self.queue_task(Job::owned(Executed(move || span.in_scope(f))), worker);
+            self.lifecycle.work_if_unstaffed();
+            Ok(())
+        })
+    }
+
     fn submit(&self, task: Task) -> Result<(), Rejected> {
         if task.is_inherited() {
             return Err(Rejected::new(task, RejectReason::Inherited));

@@ -102,8 +102,12 @@ impl<M: Member> Groups<M> {
             false => Deadline::after(Duration::ZERO),
         };
         let mut locked = roster.lock();
-        locked.ending.push(Arc::clone(&owner));
-        let ending = locked.ending.clone();
+        let is_other = |group: &&Arc<M>| !Arc::ptr_eq(group, &owner);
+        let mut ending = Vec::from_iter(locked.ending.iter().take_while(is_other).cloned());
+        if ending.len() == locked.ending.len() {
+            locked.ending.push(Arc::clone(&owner));
+        }
+        ending.push(owner);
         drop(locked);
         for group in ending {
             if group.lifecycle().await_termination(deadline) {

@@ -7,10 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicUsize as Hint;
-use std::{iter, ptr};
-
-use crossbeam_utils::CachePadded;
+use std::iter;
 
 use super::persist;
 use super::tasks::{Stamp, TaskQueue};
@@ -56,8 +53,6 @@ impl<J> Back<J> {
 
 pub(crate) struct Injector<J> {
     front: deque::Injector<J>,
-    /// Tells the last worker to take a job from the others.
-    last_taker: CachePadded<Hint>,
     /// Locked after the tasks' outbox.
     back: Mutex<Back<J>>,
     /// The number of jobs in the back, written under the lock. A producer's `notify` orders it against the last look.
@@ -70,7 +65,6 @@ impl<J> Injector<J> {
         let (runs, served) = (VecDeque::new(), Vec::new());
         Self {
             front: deque::Injector::default(),
-            last_taker: CachePadded::default(),
             back: Mutex::new(Back { runs, served }),
             back_len: AtomicUsize::new(0),
             tasks: TaskQueue::new(),
@@ -152,27 +146,18 @@ impl<J> Injector<J> {
             };
             self.front.is_empty() && !self.lock_if_used().is_some_and(has_older)
         };
-        (self.tasks.take_if(contention, is_oldest))
-            .or_else(|| self.take_after_look(has_back, contention))
+        (self.tasks.take_if(contention, is_oldest)).or_else(|| self.take_after_look(has_back))
     }
 
     /// The oldest job other than a task.
     #[inline]
-    pub(crate) fn take_job(&self, contention: &Contention) -> Option<J> {
-        self.take_after_look(self.has_back(), contention)
+    pub(crate) fn take_job(&self) -> Option<J> {
+        self.take_after_look(self.has_back())
     }
 
     /// `had_back` was read before the front, so a job in the back overtakes none that came before it.
     #[inline]
-    fn take_after_look(&self, had_back: bool, contention: &Contention) -> Option<J> {
-        let taker = ptr::from_ref(contention).addr();
-        // Before the job is taken, since the next job must not overtake it for long.
-        if self.last_taker.load(Relaxed) == taker {
-            contention.succeeded();
-        } else if !self.front.is_empty() {
-            contention.took_turns();
-            self.last_taker.store(taker, Relaxed);
-        }
+    fn take_after_look(&self, had_back: bool) -> Option<J> {
         persist(|| self.front.steal())
             .or_else(|| had_back.then(|| self.take_at(&mut self.lock(), 0))?)
     }

@@ -28,13 +28,10 @@ pub(crate) struct Mailbox<J> {
 /// senders wait for this worker, and may in turn be needed for this worker's broadcast.
 fn next_for<J>(letters: &VecDeque<Letter<J>>, region: Option<&Region<'_>>) -> Option<usize> {
     // SAFETY: the job has not run, so its region is still open.
-    let mut senders = (letters.iter()).map(|letter| unsafe { letter.isolation.get() });
+    let senders = (letters.iter()).map(|letter| unsafe { letter.isolation.get() });
     let waiter = region.and_then(Region::isolating);
     let own = senders.clone().position(|sender| admits(waiter, sender))?;
-    let unrelated = senders
-        .by_ref()
-        .take(own)
-        .position(|sender| !admits(sender, waiter));
+    let unrelated = senders.take(own).position(|sender| !admits(sender, waiter));
     Some(unrelated.unwrap_or(own))
 }
 

@@ -94,7 +94,7 @@ impl PrivateForks {
     #[cold]
     fn shut_out_rescuers(&self) {
         let _lock = self.lock.lock();
-        self.state.store(PUBLISHING, Relaxed);
+        self.set_state(PUBLISHING);
     }
 
     /// Owner only, once the forks are queued.

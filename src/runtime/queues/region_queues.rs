@@ -119,6 +119,13 @@ impl<J> RegionQueues<J> {
         self.take(|table| table.outermost_for(region), VecDeque::pop_front)
     }
 
+    /// The oldest job that belongs to no region.
+    #[inline]
+    pub(super) fn steal_rescued(&self) -> Option<J> {
+        let first = |table: &Table<J>| table.queues.front()?.region().is_none().then_some(0);
+        self.take(first, VecDeque::pop_front)
+    }
+
     pub(crate) fn has_job_for(&self, region: Option<&Region<'_>>) -> bool {
         self.len() > 0 && self.table.lock().innermost_for(region).is_some()
     }

@@ -86,11 +86,12 @@ impl<J> Slot<J> {
     /// The oldest job that a waiter in `region` may run.
     #[inline]
     pub(crate) fn steal(&self, region: Option<&Region<'_>>) -> Option<J> {
-        let has_plain = region.is_none() && !self.stealer.is_empty();
-        let plain = has_plain
-            .then(|| persist(|| self.stealer.steal()))
-            .flatten();
-        plain.or_else(|| self.regions.steal(region))
+        if region.is_some() {
+            return self.regions.steal(region);
+        }
+        // Rescued forks are older than the deque's jobs, since a thief asks only when the deque is empty.
+        let plain = || (!self.stealer.is_empty()).then(|| persist(|| self.stealer.steal()))?;
+        (self.regions.steal_rescued().or_else(plain)).or_else(|| self.regions.steal(None))
     }
 }
 
