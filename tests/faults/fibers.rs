@@ -7,7 +7,9 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use corosensei::{Coroutine, CoroutineResult};
-use forkpool::{Executor, ThreadPool, blocking, in_place_scope, in_place_scope_fifo, isolate};
+use forkpool::{
+    Executor, ThreadPool, blocking, in_place_scope, in_place_scope_fifo, isolate, join,
+};
 
 use crate::common::*;
 
@@ -57,6 +59,53 @@ fn works(test: fn()) {
 
 fn in_isolate() -> Fiber {
     suspended(|suspend| isolate(suspend))
+}
+
+fn in_join() -> Fiber {
+    /// The first half of a `join` stays on its thread.
+    struct Suspend<'a>(&'a dyn Fn());
+    // SAFETY: see above.
+    unsafe impl Send for Suspend<'_> {}
+    impl Suspend<'_> {
+        fn call(self) {
+            self.0();
+        }
+    }
+    suspended(|suspend| {
+        let suspend = Suspend(suspend);
+        join(|| suspend.call(), || ());
+    })
+}
+
+#[test]
+fn leaving_joins_out_of_order_aborts() {
+    let older_first = || finish([in_join(), in_join()]);
+    aborts(|pool| pool.install(|| with_private_forks(older_first)));
+}
+
+#[test]
+fn leaving_joins_in_order_works() {
+    works(|| {
+        let newer_first = || finish([in_join(), in_join()].into_iter().rev());
+        newer_first();
+        with_private_forks(newer_first);
+    });
+}
+
+/// As many joins are open at the end of `isolate` as at its start, but the open one refers to the region.
+#[test]
+fn a_join_that_ends_inside_isolate_does_not_make_up_for_one_that_began_there() {
+    aborts(|pool| {
+        pool.install(|| {
+            let outer = in_join();
+            let inner = isolate(|| {
+                let inner = in_join();
+                finish([outer]);
+                inner
+            });
+            finish([inner]);
+        });
+    });
 }
 
 #[test]

@@ -207,6 +207,64 @@ fn a_child_that_returns_from_a_task_runs_no_queued_one() {
 }
 
 #[test]
+fn a_child_that_is_forked_in_a_join_never_runs_the_second_half() {
+    let uses_of_the_pool: [fn(); 4] = [
+        || forkpool::parallel::for_each(forkpool::parallel::max_batch(0..100, 1), |_| ()),
+        || assert_eq!(fib(10), 55),
+        || _ = forkpool::yield_now(),
+        assert_global_pool_works,
+    ];
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            let pool = pool(mode, 1);
+            for in_the_copy in uses_of_the_pool {
+                let has_run = Gate::new();
+                let first = || {
+                    in_fork(|| {
+                        in_the_copy();
+                        assert!(!has_run.is_open());
+                    });
+                };
+                let published = || forkpool::join(first, || has_run.open());
+                pool.install(|| forkpool::join(published, || has_run.open()));
+                assert!(has_run.is_open());
+            }
+        });
+    }
+}
+
+#[test]
+fn a_child_that_is_forked_in_isolate_can_join_whatever_the_other_workers_were_doing() {
+    for mode in MODES {
+        in_child(|| {
+            await_mode(mode);
+            let (started, done) = (Gate::new(), Gate::new());
+            // Each of these waits signs up with the region, under the region's lock.
+            let waiter = || {
+                let (_task, handle) = forkpool::Task::with_handle(|| ());
+                let mut handle = Some(handle);
+                while !done.is_open() {
+                    handle = handle.and_then(|it| it.join_timeout(Duration::from_micros(1)).err());
+                    started.open();
+                }
+            };
+            let forker = || {
+                started.wait();
+                let in_the_copy = || {
+                    let global = ThreadPoolBuilder::new().num_threads(2);
+                    global.build_global().unwrap();
+                    join_apart(|| (), || ());
+                };
+                (0..20).for_each(|_| in_fork(in_the_copy));
+                done.open();
+            };
+            pool(mode, 2).install(|| forkpool::isolate(|| forkpool::join(forker, waiter)));
+        });
+    }
+}
+
+#[test]
 fn an_inherited_fork_join_pool_panics_clearly() {
     for mode in MODES {
         in_child(|| {

@@ -143,3 +143,31 @@ fn forks_are_not_stranded_while_their_owner_waits_on_another_pool() {
         });
     });
 }
+
+/// As on rayon-core, a thief takes the oldest job. A newer one might block until that has run.
+#[test]
+fn a_rescued_fork_is_stolen_before_the_jobs_that_its_owner_queued_later() {
+    on_pools(&[2], |pool| {
+        behind_busy_workers(pool, |others| {
+            let (first_stolen, spawned, second_ran) = (Gate::new(), Gate::new(), Gate::new());
+            let innermost = || {
+                // One rescue takes both forks, and the thief is then held in the oldest.
+                others.open();
+                first_stolen.wait();
+                let (wait, ended) = (second_ran.waiter(), Gate::new());
+                let end = ended.opener();
+                forkpool::spawn(move || {
+                    wait();
+                    end();
+                });
+                spawned.open();
+                ended.wait();
+            };
+            let hold_the_thief = || {
+                first_stolen.open();
+                spawned.wait();
+            };
+            join(|| join(innermost, || second_ran.open()), hold_the_thief);
+        });
+    });
+}

@@ -151,6 +151,22 @@ fn while_a_task_is_queued_outside_jobs_get_a_turn_beside_endless_local_work() {
 }
 
 #[test]
+fn broadcasts_that_repeat_for_ever_starve_no_task() {
+    fn repeat(stop: Arc<AtomicBool>) {
+        if !stop.load(SeqCst) {
+            forkpool::spawn_broadcast(move |_| repeat(Arc::clone(&stop)));
+        }
+    }
+    on_every_flavor(&[1], |home| {
+        let (stop, task) = (Arc::<AtomicBool>::default(), Gate::new());
+        home.install(|| (0..2).for_each(|_| repeat(Arc::clone(&stop))));
+        home.executor().execute(task.opener()).unwrap();
+        task.wait();
+        stop.store(true, SeqCst);
+    });
+}
+
+#[test]
 fn tasks_that_resubmit_themselves_for_ever_starve_no_call() {
     fn resubmit(home: Arc<ForkJoin>, stop: Arc<AtomicBool>) {
         if !stop.load(SeqCst) {

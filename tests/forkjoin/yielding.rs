@@ -85,3 +85,16 @@ fn yield_now_reaches_the_private_fork_of_a_blocked_worker() {
         pool.install(|| isolate(scenario));
     });
 }
+
+#[test]
+fn a_tiny_stack_size_does_not_make_the_stack_count_as_short() {
+    in_both_modes(|mode| {
+        for size in [0, 1, 4096] {
+            let pool = builder(mode, 1).stack_size(size).build().unwrap();
+            pool.install(|| {
+                forkpool::spawn(|| ());
+                assert_eq!(yield_now(), Some(Executed), "stack_size({size})");
+            });
+        }
+    });
+}
