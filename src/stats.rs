@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 /// A snapshot of a pool's counters. The figures are read one after another, so they are exact only
-/// while the pool is at rest. Those that do not apply to a kind of pool are 0.
+/// while the pool is at rest. Those that do not apply to a kind of pool are 0. A fork-join pool's figures
+/// include those of its groups, also of the groups that are gone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -45,10 +46,10 @@ pub struct Stats {
     /// Process-wide memory barriers that were issued to look for such forks.
     pub barriers: u64,
     /// Live [spare threads](crate::ThreadPoolBuilder::max_spare_threads), which make up for workers in
-    /// `blocking`, in `TaskHandle::join`, or in an isolated wait for another pool.
+    /// `blocking`, in an untimed wait for a handle or for room, or in a wait for another pool.
     pub spares: usize,
-    /// Failed attempts to get a spare, as when the cap is reached. An isolated waiter tries again, so one
-    /// wait can count many times.
+    /// Failed attempts to get a spare, as when the cap is reached. A waiter tries again whenever a spare may
+    /// be free, so one wait can count many times.
     pub spares_refused: u64,
     /// The time that the pool's threads have been `active`, waits inside tasks included, up to the moment of the
     /// snapshot. It never falls. What a caller from outside does in its own loop or call is left out.
