@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use crate::harness::sampling::Budget;
 use crate::harness::{self, Outcome, Run, markdown, usage};
+use crate::inputs::Input;
 use crate::{Table, sorts, streams};
 
 pub const TABLE: Table = Table {
@@ -30,7 +31,10 @@ struct Cost {
 }
 
 fn rows() -> Vec<Row> {
-    let sorts = sorts::rows().into_iter().filter(|row| row.rayon.is_some());
+    let is_large_and_random = |row: &sorts::Row| {
+        matches!(row.input, Input::Random | Input::Strings | Input::Records) && row.length > 100_000
+    };
+    let sorts = sorts::rows().into_iter().filter(is_large_and_random);
     (sorts.map(Row::Sort).chain(streams::ROWS.map(Row::Stream))).collect()
 }
 

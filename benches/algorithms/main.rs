@@ -11,8 +11,8 @@ mod streams;
 
 use std::process::ExitCode;
 
-use harness::sampling::{Budget, Samples};
-use harness::{Benchmark, Outcome, Run, markdown};
+use harness::sampling::Budget;
+use harness::{Benchmark, Outcome, Run};
 
 /// A table of the report.
 struct Table {
@@ -50,10 +50,4 @@ fn report(run: &Run) -> Outcome<String> {
     let tables = TABLES.iter().filter(is_selected);
     let tables: Outcome<Vec<_>> = tables.map(|table| (table.report)(run)).collect();
     Ok(tables?.join("\n"))
-}
-
-/// Whether forkpool is `target` times as fast as the peer. Empty without a target.
-fn verdict(ours: &Samples, peer: &Samples, target: Option<f64>) -> String {
-    let verdict = |target| markdown::verdict(target, peer.over(ours).median >= target);
-    target.map(verdict).unwrap_or_default()
 }

@@ -7,10 +7,10 @@ use forkpool::parallel;
 use rayon::slice::ParallelSliceMut;
 use voracious_radix_sort::RadixSort;
 
+use crate::Table;
 use crate::harness::sampling::Budget;
 use crate::harness::{self, Outcome, Run, markdown};
 use crate::inputs::{Input, Items, Record};
-use crate::{Table, verdict};
 
 pub const TABLE: Table = Table {
     ids: || rows().iter().map(Row::id).collect(),
@@ -29,40 +29,33 @@ pub struct Row {
     pub stability: Stability,
     pub input: Input,
     pub length: usize,
-    /// The targets.
-    std: Option<f64>,
-    pub rayon: Option<f64>,
 }
 
 pub fn rows() -> Vec<Row> {
     use Input::*;
-    let mut rows = Vec::new();
-    for (stability, [random, strings, records]) in [
-        (Stability::Unstable, [Some(1.5), Some(1.1), None]),
-        (Stability::Stable, [Some(1.9), Some(1.4), Some(1.4)]),
-    ] {
-        let row = |input, length, std, rayon| Row {
+    let inputs = [
+        (Random, 4_000_000),
+        (Strings, 400_000),
+        (Records, 1_000_000),
+        (Sorted, 4_000_000),
+        (Reversed, 4_000_000),
+        (OrganPipe, 4_000_000),
+        (FiveKeys, 4_000_000),
+        (NearlySorted, 4_000_000),
+        (Random, 200),
+        (Random, 3_000),
+        (Random, 30_000),
+    ];
+    let rows_of = |stability| {
+        inputs.map(|(input, length)| Row {
             stability,
             input,
             length,
-            std,
-            rayon,
-        };
-        rows.extend([
-            row(Random, 4_000_000, None, random),
-            row(Strings, 400_000, None, strings),
-            row(Records, 1_000_000, None, records),
-            row(Sorted, 4_000_000, Some(0.85), None),
-            row(Reversed, 4_000_000, Some(0.85), None),
-            row(OrganPipe, 4_000_000, Some(0.85), None),
-            row(FiveKeys, 4_000_000, Some(0.85), None),
-            row(NearlySorted, 4_000_000, None, None),
-            row(Random, 200, Some(0.85), None),
-            row(Random, 3_000, None, None),
-            row(Random, 30_000, None, None),
-        ]);
-    }
-    rows
+        })
+    };
+    [Stability::Unstable, Stability::Stable]
+        .map(rows_of)
+        .concat()
 }
 
 impl Row {
@@ -144,15 +137,13 @@ fn report(run: &Run) -> Outcome<String> {
         "Row",
         "forkpool",
         "Against std",
-        "Target",
         "Against rayon",
-        "Target",
         "Against voracious",
     ];
     Ok(markdown::table(header, &lines?))
 }
 
-fn measure(row: &Row, run: &Run) -> Outcome<[String; 7]> {
+fn measure(row: &Row, run: &Run) -> Outcome<[String; 5]> {
     let mut contenders = vec!["forkpool", "std", "rayon"];
     contenders.extend((row.input != Input::Strings).then_some("voracious"));
     let samples = run.measure(&row.id(), &contenders)?;
@@ -163,9 +154,7 @@ fn measure(row: &Row, run: &Run) -> Outcome<[String; 7]> {
         format!("`{}`", row.id()),
         markdown::time(ours.median()),
         markdown::ratio(std.over(ours)),
-        verdict(ours, std, row.std),
         markdown::ratio(rayon.over(ours)),
-        verdict(ours, rayon, row.rayon),
         (voracious
             .iter()
             .map(|voracious| markdown::ratio(voracious.over(ours))))

@@ -9,9 +9,9 @@ use forkpool::parallel;
 use pariter::IteratorExt;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
+use crate::Table;
 use crate::harness::sampling::Budget;
 use crate::harness::{self, Outcome, Run, markdown};
-use crate::{Table, verdict};
 
 pub const TABLE: Table = Table {
     ids: || ROWS.iter().map(|row| row.id.to_owned()).collect(),
@@ -27,8 +27,6 @@ pub struct Row {
     pub items: u64,
     /// The rounds of mixing that an item takes.
     rounds: u32,
-    /// Against the plain loop.
-    target: f64,
 }
 
 pub const ROWS: [Row; 3] = [
@@ -36,19 +34,16 @@ pub const ROWS: [Row; 3] = [
         id: "stream/50ns",
         items: 500_000,
         rounds: 50,
-        target: 0.8,
     },
     Row {
         id: "stream/1.5us",
         items: 30_000,
         rounds: 950,
-        target: 1.5,
     },
     Row {
         id: "stream/120us",
         items: 500,
         rounds: 75_000,
-        target: 1.75,
     },
 ];
 
@@ -118,14 +113,13 @@ fn report(run: &Run) -> Outcome<String> {
         "Row",
         "An item in the plain loop",
         "Against the plain loop",
-        "Target",
         "Against rayon, unordered",
         "Against pariter",
     ];
     Ok(markdown::table(header, &lines?))
 }
 
-fn measure(row: &Row, run: &Run) -> Outcome<[String; 6]> {
+fn measure(row: &Row, run: &Run) -> Outcome<[String; 5]> {
     let samples = run.measure(row.id, &["forkpool", "plain", "rayon", "pariter"])?;
     let [ours, plain, rayon, pariter] = &samples[..] else {
         unreachable!("there are samples for each contender");
@@ -134,7 +128,6 @@ fn measure(row: &Row, run: &Run) -> Outcome<[String; 6]> {
         format!("`{}`", row.id),
         markdown::time(plain.median() / row.items as f64),
         markdown::ratio(plain.over(ours)),
-        verdict(ours, plain, Some(row.target)),
         markdown::ratio(rayon.over(ours)),
         markdown::ratio(pariter.over(ours)),
     ])

@@ -42,11 +42,6 @@ pub fn ratio(ratio: Ratio) -> String {
     )
 }
 
-/// A target, and whether it was met.
-pub fn verdict(target: f64, met: bool) -> String {
-    format!("{target:?}x {}", if met { "met" } else { "**missed**" })
-}
-
 /// The sentence that says how the figures below it came about.
 pub fn conditions(rounds: usize) -> io::Result<String> {
     let cpus = thread::available_parallelism()?;

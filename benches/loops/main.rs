@@ -9,7 +9,7 @@ mod step;
 
 use std::process::ExitCode;
 
-use harness::sampling::{self, Budget, Samples};
+use harness::sampling::{self, Budget};
 use harness::{Benchmark, Outcome, Run, markdown};
 use libraries::{Forkpool, Library, Paralight, Plain, Rayon};
 use rows::Row;
@@ -46,31 +46,25 @@ fn report(run: &Run) -> Outcome<String> {
         "Workload",
         "forkpool",
         "Against the plain loop",
-        "Target",
         "Against rayon",
-        "Target",
         "Against paralight",
     ];
     Ok(markdown::table(header, &lines?))
 }
 
-fn measure(row: &Row, run: &Run) -> Outcome<[String; 8]> {
+fn measure(row: &Row, run: &Run) -> Outcome<[String; 6]> {
     let mut libraries = vec![Forkpool::NAME, Plain::NAME, Rayon::NAME];
     libraries.extend((!row.needs_full_library()).then_some(Paralight::NAME));
     let samples = run.measure(&row.id, &libraries)?;
     let [ours, plain, rayon, paralight @ ..] = &samples[..] else {
         unreachable!("there are samples for each command");
     };
-    let verdict =
-        |peer: &Samples, target| markdown::verdict(target, peer.over(ours).median >= target);
     Ok([
         format!("`{}`", row.id),
         row.title.clone(),
         markdown::time(ours.median()),
         markdown::ratio(plain.over(ours)),
-        (row.targets.plain.map(|target| verdict(plain, target))).unwrap_or_default(),
         markdown::ratio(rayon.over(ours)),
-        (row.targets.rayon.map(|target| verdict(rayon, target))).unwrap_or_default(),
         (paralight
             .first()
             .map(|peer| markdown::ratio(peer.over(ours))))

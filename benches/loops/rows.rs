@@ -1,4 +1,4 @@
-//! The workloads, and the targets.
+//! The workloads.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -12,18 +12,10 @@ pub struct Row {
     /// What filters match.
     pub id: String,
     pub title: String,
-    pub targets: Targets,
     workload: Workload,
     workers: usize,
     items: usize,
     gap: Gap,
-}
-
-/// How many times as long the others should take.
-#[derive(Clone, Copy)]
-pub struct Targets {
-    pub plain: Option<f64>,
-    pub rayon: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -64,13 +56,9 @@ enum Full {
 }
 
 pub fn all() -> Vec<Row> {
-    let sized = |gap: Gap, items: usize, plain, rayon| Row {
+    let sized = |gap: Gap, items: usize| Row {
         id: format!("{}-1e{}", gap.name(), items.ilog10()),
         title: format!("{items} items, {}", gap.title()),
-        targets: Targets {
-            plain,
-            rayon: Some(rayon),
-        },
         workload: Workload::Basic(Basic::Steps),
         workers: 2,
         items,
@@ -82,34 +70,36 @@ pub fn all() -> Vec<Row> {
         workers: 64,
         ..row
     };
-    let shaped = |id: &str, title: &str, items, workload, rayon| Row {
+    let shaped = |id: &str, title: &str, items, workload| Row {
         id: id.to_owned(),
         title: title.to_owned(),
         workload,
-        ..sized(Gap::Warm, items, None, rayon)
+        ..sized(Gap::Warm, items)
     };
-    let basic = |id, title, basic| shaped(id, title, 1_000_000, Workload::Basic(basic), 0.95);
-    let full = |id, title, full| shaped(id, title, 1_000_000, Workload::Full(full), 0.95);
-    let filter = |id, title, items| shaped(id, title, items, Workload::Full(Full::FilterMap), 1.2);
-    let uneven = |id, title, items, costly, steps, plain| {
-        let workload = Workload::Basic(Basic::Uneven(costly, steps));
-        let mut row = shaped(id, title, items, workload, 0.95);
-        row.targets.plain = plain;
-        row
+    let basic = |id, title, basic| shaped(id, title, 1_000_000, Workload::Basic(basic));
+    let full = |id, title, full| shaped(id, title, 1_000_000, Workload::Full(full));
+    let filter = |id, title, items| shaped(id, title, items, Workload::Full(Full::FilterMap));
+    let uneven = |id, title, items, costly, steps| {
+        shaped(
+            id,
+            title,
+            items,
+            Workload::Basic(Basic::Uneven(costly, steps)),
+        )
     };
     vec![
-        sized(Gap::Warm, 100, Some(0.7), 20.0),
-        sized(Gap::Warm, 1_000, Some(0.9), 5.0),
-        sized(Gap::Warm, 10_000, Some(1.25), 1.4),
-        sized(Gap::Warm, 100_000, None, 0.95),
-        sized(Gap::Warm, 1_000_000, None, 0.95),
-        sized(Gap::Cold, 100, Some(0.5), 20.0),
-        sized(Gap::Cold, 1_000, Some(0.85), 10.0),
-        sized(Gap::Cold, 10_000, Some(0.8), 2.0),
-        sized(Gap::Cold, 100_000, None, 0.95),
-        sized(Gap::Cold, 1_000_000, None, 0.95),
-        on_64(sized(Gap::Warm, 100, Some(0.7), 20.0)),
-        on_64(sized(Gap::Warm, 1_000, Some(0.9), 5.0)),
+        sized(Gap::Warm, 100),
+        sized(Gap::Warm, 1_000),
+        sized(Gap::Warm, 10_000),
+        sized(Gap::Warm, 100_000),
+        sized(Gap::Warm, 1_000_000),
+        sized(Gap::Cold, 100),
+        sized(Gap::Cold, 1_000),
+        sized(Gap::Cold, 10_000),
+        sized(Gap::Cold, 100_000),
+        sized(Gap::Cold, 1_000_000),
+        on_64(sized(Gap::Warm, 100)),
+        on_64(sized(Gap::Warm, 1_000)),
         basic("sum", "Sum of 1M integers", Basic::Sum),
         full("sum-floats", "Sum of 1M floats", Full::FloatSum),
         basic("map", "`map` of 1M", Basic::Map),
@@ -146,7 +136,6 @@ pub fn all() -> Vec<Row> {
             10_000,
             0..500,
             1_000,
-            None,
         ),
         uneven(
             "uneven-middle",
@@ -154,7 +143,6 @@ pub fn all() -> Vec<Row> {
             10_000,
             6_000..6_500,
             1_000,
-            None,
         ),
         uneven(
             "uneven-late",
@@ -162,7 +150,6 @@ pub fn all() -> Vec<Row> {
             10_000,
             9_500..10_000,
             1_000,
-            None,
         ),
         uneven(
             "uneven-one",
@@ -170,7 +157,6 @@ pub fn all() -> Vec<Row> {
             10_000,
             3_000..3_001,
             100_000,
-            None,
         ),
         uneven(
             "uneven-first-16",
@@ -178,7 +164,6 @@ pub fn all() -> Vec<Row> {
             2_000,
             0..16,
             30_000,
-            Some(1.8),
         ),
         uneven(
             "uneven-last-100",
@@ -186,7 +171,6 @@ pub fn all() -> Vec<Row> {
             10_000,
             9_900..10_000,
             5_000,
-            Some(1.4),
         ),
     ]
 }

@@ -8,7 +8,7 @@ const USAGE: &str = "\
 usage: cargo bench --bench slow_motion -- [--no-peer] [WORKERS...] [SHAPE...]
    or: cargo bench --bench slow_motion -- sorts [sort_by | sort_unstable_by]
 
-The shapes are cold, warm, lopsided, scope and burst. --no-peer leaves out rayon-core. Without
+The shapes are cold, warm, lopsided, scope, loop and burst. --no-peer leaves out rayon-core. Without
 arguments, the program's file in benches/figures is replaced.";
 
 /// A build with the probe is for counting, which needs no peer and holds at larger sizes.

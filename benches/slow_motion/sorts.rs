@@ -15,8 +15,6 @@ const ITEMS: usize = 40_000;
 const COMPARISON: Duration = Duration::from_nanos(250);
 /// A thread sleeps for so many comparisons at once, since real sleeps are imprecise.
 const COMPARISONS_PER_SLEEP: u32 = 40;
-/// The share of the ideal speed-up to reach.
-const TARGET: f64 = 0.6;
 
 type Compare = fn(&u64, &u64) -> Ordering;
 type Sort = fn(&mut [u64], Compare);
@@ -87,17 +85,11 @@ pub fn run(only: Option<&str>) -> Outcome {
         ];
         let [speedup, peer] = times.map(|time| sequential(std).div_duration_f64(time));
         let of_ideal = speedup / WORKERS as f64;
-        let verdict = if of_ideal >= TARGET {
-            "met"
-        } else {
-            "**missed**"
-        };
         [
             WORKERS.to_string(),
             format!("`{name}`"),
             format!("{speedup:.1}"),
             format!("{:.0}%", of_ideal * 100.0),
-            format!("{:.0}% {verdict}", TARGET * 100.0),
             format!("{peer:.1}"),
         ]
     });
@@ -110,7 +102,6 @@ pub fn run(only: Option<&str>) -> Outcome {
         "Sort",
         "Emulated speed-up over std",
         "Of ideal",
-        "Target",
         "rayon, emulated",
     ];
     let conditions = format!("{ITEMS} items, and {COMPARISON:?} for each comparison.\n\n");
