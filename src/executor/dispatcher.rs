@@ -318,7 +318,7 @@ impl<B: Backlog> Source for Dispatcher<B> {
         });
     }
 
-    fn pause(&self, local: &WorkerLocal) {
+    fn flush_before_idle(&self, local: &WorkerLocal) {
         if local.owed.get() != Owed::Nothing {
             self.unlock_as_worker(self.settle(local));
         }

@@ -100,7 +100,7 @@ impl<S: Source> Lifecycle<S> {
             if mode == AttachUntil::MailboxEmpty {
                 let mail = || source.find(local, Look::Mail);
                 self.run_jobs(&source, local, &activity, mail(), mail);
-                source.pause(local);
+                source.flush_before_idle(local);
                 self.lock()
                     .update(|state| state.assign(slot, Role::Leaving));
             } else {
@@ -160,7 +160,7 @@ impl<S: Source> Lifecycle<S> {
     #[inline(never)]
     fn next_job(&self, source: &S, local: &S::Local) -> Option<S::Job> {
         let worker = local.as_ref();
-        source.pause(local);
+        source.flush_before_idle(local);
         let job = if self.idle.has_surplus() && !self.lock().may_start_job(worker.slot()) {
             source.find(local, Look::Mail)
         } else {

@@ -32,9 +32,10 @@ pub(super) struct IdleState {
     /// For each kind of taker, the number of searchers and whether another could be woken. They share a word so
     /// that all changes to them have one order. The fences around the word do the rest, so accesses are relaxed.
     word: AtomicU64,
-    /// How many workers could be woken or started. This and the next three only guide heuristics.
+    /// How many workers could be woken or started. This and the next four only guide heuristics.
     pub(super) wakeable: Hint,
     pub(super) running: Hint,
+    pub(super) is_staffed: HintFlag,
     pub(super) is_share_full: HintFlag,
     pub(super) is_beyond_share: HintFlag,
     /// Whether some worker should stop taking jobs.
@@ -61,10 +62,9 @@ impl IdleState {
         }
         set!(wakeable = state.wakeable(), surplus = state.has_surplus());
         set!(running = state.count(Count::Running) + state.count(Count::Adopted));
-        set!(
-            is_share_full = !state.has_room(),
-            is_beyond_share = state.is_beyond_share()
-        );
+        set!(is_share_full = !state.has_room());
+        set!(is_beyond_share = state.is_beyond_share());
+        set!(is_staffed = state.is_staffed());
     }
 
     #[inline]

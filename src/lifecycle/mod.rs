@@ -89,7 +89,7 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     fn run(&self, local: &Self::Local, job: Self::Job);
 
     /// The worker has run out of jobs, or is surplus, and is about to search, park or leave.
-    fn pause(&self, local: &Self::Local);
+    fn flush_before_idle(&self, local: &Self::Local);
 
     /// What waits for any worker. Jobs need be counted only up to `enough`. Runs no user code. Without
     /// the lock, a source that cannot tell says that a job is ready.

@@ -24,10 +24,10 @@ impl<S: Source> Lifecycle<S> {
         self.lock().wake_searchers(taker, 1);
     }
 
-    /// `false` if a worker runs, or none could be started.
+    /// `false` if the pool has a worker, or none could be started.
     #[inline]
     pub(crate) fn may_lack_workers(&self) -> bool {
-        self.idle.lacks_searcher(Taker::Any) && self.idle.running.load(Relaxed) == 0
+        !self.idle.is_staffed.load(Relaxed) && self.idle.lacks_searcher(Taker::Any)
     }
 
     /// Starts a searcher if the pool has no worker at all, for a producer that would rather fail than

@@ -48,7 +48,7 @@ impl Source for Pool {
         job();
     }
 
-    fn pause(&self, _: &WorkerState) {}
+    fn flush_before_idle(&self, _: &WorkerState) {}
 
     fn pending(&self, _: Option<&()>, _: usize) -> Pending {
         match self.jobs.len() {

@@ -7,7 +7,7 @@ use super::setup::{as_adopted, job, run_next, spawn_adopted, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, unexplored};
 use crate::job::{Class, Work};
 use crate::lifecycle::Source;
-use crate::runtime::{Caller, Job, Worker};
+use crate::runtime::{Caller, Job, Submitter, Worker};
 use crate::sync::thread;
 use crate::{ThreadPool, current_thread_index};
 
@@ -67,9 +67,9 @@ fn tasks_and_jobs_keep_one_order() {
         let (pool, log) = (workers(1).adopted(1).build(), Log::default());
         let taker = spawn_adopted(&pool, 0, |worker| (0..2).for_each(|_| _ = run_next(worker)));
         inject_quietly(&pool, log.job(0));
-        pool.registry.queue_task(log.job(1), None);
+        pool.registry.queue_task(log.job(1), Submitter::Outside);
         inject_quietly(&pool, log.job(2));
-        pool.registry.queue_task(log.job(3), None);
+        pool.registry.queue_task(log.job(3), Submitter::Outside);
         taker.join().unwrap();
         loom::skip_branch();
         as_adopted(&pool, 0, run_all);
@@ -83,7 +83,9 @@ fn tasks_and_jobs_keep_one_order() {
 fn a_task_that_moves_to_the_outbox_stays_in_sight() {
     check(Preemptions(4), || {
         let pool = workers(1).adopted(1).build();
-        unexplored(|| (0..2).for_each(|_| pool.registry.queue_task(job(|| ()), None)));
+        unexplored(|| {
+            (0..2).for_each(|_| pool.registry.queue_task(job(|| ()), Submitter::Outside))
+        });
         let mover = spawn_adopted(&pool, 0, |worker| assert!(run_next(worker)));
         // On the newest thread, which loom runs last. It would not move a first look behind the mover's loads.
         let registry = Arc::clone(&pool.registry);
@@ -154,15 +156,15 @@ fn a_sweep_against_a_taker() {
         let pool = workers(1).adopted(1).build();
         let (registry, [first, buried, last]) = (&pool.registry, <[Runs; 3]>::default());
         unexplored(|| {
-            registry.queue_task(Job::owned(Tombstone(buried.clone())), None);
-            registry.queue_task(job(first.adder()), None);
+            registry.queue_task(Job::owned(Tombstone(buried.clone())), Submitter::Outside);
+            registry.queue_task(job(first.adder()), Submitter::Outside);
         });
         // As if there were enough for a sweep.
         registry
             .tombstones
             .fetch_add(1 + TOMBSTONES as isize, Relaxed);
         let taker = spawn_adopted(&pool, 0, |taker| _ = run_next(taker));
-        registry.queue_task(job(last.adder()), None);
+        registry.queue_task(job(last.adder()), Submitter::Outside);
         taker.join().unwrap();
         loom::skip_branch();
         assert_eq!(

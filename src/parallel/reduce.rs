@@ -75,16 +75,7 @@ where
 /// ```
 ///
 /// Adding floats is not quite associative, and the pieces vary, so such a sum can differ in its last digits
-/// from run to run. For one that is always the same, on any number of threads, choose the pieces yourself:
-///
-/// ```
-/// use forkpool::parallel;
-///
-/// let values = vec![0.1_f64; 100_000];
-/// let sum_of = |chunk: &[f64]| chunk.iter().sum::<f64>();
-/// let sum = sum_of(&parallel::map(parallel::chunks(&values, 1024), sum_of));
-/// assert_eq!(sum, values.chunks(1024).map(sum_of).sum::<f64>());
-/// ```
+/// from run to run. [`sum`](super::sum()) gives the same bits every time, on any number of threads.
 #[inline]
 #[track_caller]
 pub fn reduce<S, T, I, F, C>(source: S, identity: I, fold: F, combine: C) -> T

@@ -13,7 +13,7 @@ use crate::job::latch::Latch;
 use crate::job::{Class, Work};
 use crate::lifecycle::Source;
 use crate::process::ForkHook;
-use crate::runtime::{self, Borrow, Job, Registry, Worker};
+use crate::runtime::{self, Borrow, Job, Registry, Submitter, Worker};
 use crate::trace;
 
 /// Whether the caller is no worker, and has less stack than the global pool's workers were given.
@@ -41,6 +41,11 @@ pub(crate) fn is_beyond_share() -> bool {
     Worker::with_current(|worker| {
         worker.is_some_and(|worker| worker.registry.lifecycle.is_beyond_share())
     })
+}
+
+/// Whether the job that this thread runs lies on top of another job, which has yielded to it.
+pub(crate) fn is_in_yield() -> bool {
+    Worker::with_current(|worker| worker.is_some_and(|worker| worker.is_yielding.get()))
 }
 
 /// Waits for a loop's helpers, inside [`LoopPool::enter`]. Runs nothing unrelated meanwhile.
@@ -157,7 +162,7 @@ impl LoopPool<'_> {
             !registry.lifecycle.is_share_full() && registry.queued_tasks() < Injected::MOST;
         if is_wanted {
             // This needs no pass: the thread is a worker of the pool, or the pool is the global one.
-            registry.queue_task(Job::owned(HelperJob(helper)), None);
+            registry.queue_task(Job::owned(HelperJob(helper)), Submitter::Stream);
         }
         is_wanted
     }

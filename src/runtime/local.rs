@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use super::{Job, Worker, queues};
+use super::{Job, Submitter, Worker, queues};
 use crate::context::region::admits;
 use crate::context::{Context, Region};
 use crate::job::forks::Forks;
@@ -150,8 +150,13 @@ impl Worker {
             .or_else(|| regions.pop(region))
     }
 
+    #[inline]
+    pub(crate) fn as_submitter(&self) -> Submitter {
+        Submitter::Worker(self.index() as u32)
+    }
+
     pub(super) fn take_own_task(&self) -> Option<Job> {
-        self.registry.injector.tasks.take_submitted_by(self.index())
+        self.registry.injector.tasks.take_from(self.as_submitter())
     }
 
     /// Whether this worker has forked or spawned work that nobody has started.

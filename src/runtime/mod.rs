@@ -23,7 +23,7 @@ pub(crate) use self::groups::Member;
 pub use self::groups::Priority;
 pub(crate) use self::local::Fifo;
 pub(crate) use self::queue_bound::QueueBound;
-pub(crate) use self::queues::Caller;
+pub(crate) use self::queues::{Caller, Submitter};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::settings::Settings;
 pub use self::settings::{Publishing, SpawnOrder};

@@ -13,7 +13,7 @@ use super::gate::Gate;
 use super::groups::{Groups, Member};
 use super::queue_bound::QueueBound;
 use super::queues::{Counter, Counters, Injector, Slots};
-use super::{Caller, Job, Publishing, Settings, Worker};
+use super::{Caller, Job, Publishing, Settings, Submitter, Worker};
 use crate::context::{Context, Region};
 use crate::job::forks;
 use crate::lifecycle::{
@@ -144,9 +144,9 @@ impl Registry {
 
     /// Like `inject`, for a submitted task, from anywhere. Sweeps out the tombstones once they are half the queue.
     #[inline]
-    pub(crate) fn queue_task(&self, task: Job, submitter: Option<&Worker>) {
+    pub(crate) fn queue_task(&self, task: Job, submitter: Submitter) {
         let tasks = &self.injector.tasks;
-        tasks.push(task, submitter.map(Worker::index));
+        tasks.push(task, submitter);
         self.lifecycle.notify(Taker::BetweenJobs);
         if self.tombstones() >= LEAST_SWEPT && self.tombstones() > tasks.len() / 2 {
             let swept = tasks.extract(Job::is_tombstone);
@@ -273,7 +273,7 @@ impl Source for Registry {
         worker.run_between_jobs(job);
     }
 
-    fn pause(&self, worker: &Worker) {
+    fn flush_before_idle(&self, worker: &Worker) {
         worker.flush_before_idle();
     }
 

@@ -381,7 +381,9 @@ impl Worker {
         let borrow = Borrow::new();
         unwind::abort_on_unwind(|| {
             let job = find(Limit::by_stack().policy(borrow.context().region, Reach::JobsAndTasks));
+            let was_yielding = self.is_yielding.replace(true);
             let has_run = job.map(|job| self.run(job)).is_some();
+            self.is_yielding.set(was_yielding);
             self.resume_own_work();
             self.registry.lifecycle.work_if_unstaffed();
             has_run

@@ -8,7 +8,7 @@ use super::{RejectReason, Rejected, Task, Ticket};
 use crate::context::Stoppable;
 use crate::job::{Class, Work};
 use crate::monitor::Monitor;
-use crate::runtime::{self, Barred, Job, Member, Registry, Worker};
+use crate::runtime::{self, Barred, Job, Member, Registry, Submitter, Worker};
 use crate::trace;
 
 struct Submitted(Task);
@@ -59,6 +59,11 @@ impl<F: FnOnce() + Send> Work<Worker> for Executed<F> {
     }
 }
 
+#[inline]
+fn submitter_for(worker: Option<&Worker>) -> Submitter {
+    worker.map_or(Submitter::Outside, Worker::as_submitter)
+}
+
 impl Registry {
     /// Queues `f` as a task, or gives it back if that may take a whole [`Task`]: to be refused, counted or timed.
     #[inline]
@@ -72,7 +77,10 @@ impl Registry {
                 return Err(f);
             }
             let span = trace::carry();
-            self.queue_task(Job::owned(Executed(move || span.in_scope(f))), worker);
+            self.queue_task(
+                Job::owned(Executed(move || span.in_scope(f))),
+                submitter_for(worker),
+            );
             self.lifecycle.work_if_unstaffed();
             Ok(())
         })
@@ -104,7 +112,7 @@ impl Registry {
     fn admit(&self, task: Task, submitter: Option<&Worker>) -> Result<(), Rejected> {
         let home = self.lifecycle.weak_source();
         let accept = |task: Option<Task>| match task {
-            Some(task) => self.queue_task(Job::owned(Submitted(task)), submitter),
+            Some(task) => self.queue_task(Job::owned(Submitted(task)), submitter_for(submitter)),
             None => _ = self.unqueued.fetch_add(1, Relaxed),
         };
         // After `shutdown_now` tasks are dropped with their places, so nobody may wait for one.

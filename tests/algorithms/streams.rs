@@ -286,3 +286,39 @@ fn a_source_or_sink_may_wait_for_a_job_of_the_pool() {
         });
     });
 }
+
+/// The other worker is held, so only the yield can start the stream's helper.
+#[test]
+fn a_yield_in_map_does_not_bury_the_item_that_the_source_waits_for() {
+    in_pools(&[2], |_| {
+        let (reply, replies) = mpsc::channel();
+        let source = (0..3).inspect(move |&request| {
+            if request > 0 {
+                assert_eq!(replies.recv_timeout(PATIENCE), Ok(request - 1));
+            }
+        });
+        let map = |request| {
+            while forkpool::yield_now() == Some(forkpool::Yield::Executed) {}
+            request
+        };
+        let done = Gate::new();
+        let run = || {
+            let Ok(()) = stream(source, 8, map, |request| {
+                _ = reply.send(request);
+                Ok::<_, Infallible>(())
+            });
+            done.open();
+        };
+        join_apart(run, || done.wait());
+    });
+}
+
+#[test]
+fn helpers_do_not_count_as_submitted_tasks() {
+    in_pools(&[2, 8], |workers| {
+        let everyone = Rendezvous::of(workers);
+        collect(0..workers, workers, |_| everyone.meet());
+        let stats = forkpool::stats();
+        assert_eq!((stats.submitted, stats.completed), (0, 0));
+    });
+}

@@ -78,9 +78,12 @@ fn in_join() -> Fiber {
 }
 
 #[test]
-fn leaving_joins_out_of_order_aborts() {
-    let older_first = || finish([in_join(), in_join()]);
-    aborts(|pool| pool.install(|| with_private_forks(older_first)));
+fn leaving_joins_out_of_order_works() {
+    works(|| {
+        let older_first = || finish([in_join(), in_join(), in_join()]);
+        older_first();
+        with_private_forks(older_first);
+    });
 }
 
 #[test]

@@ -74,7 +74,9 @@ fn creating_and_dropping_pools_leaks_nothing() {
 fn threads_that_come_and_go_leak_nothing() {
     child_with_one_arena().run(|| {
         let elastic = || builder(Publishing::OnDemand, 2).keep_alive(Duration::ZERO);
-        let pools = [(); BATCH].map(|()| elastic().max_spare_threads(1).build().unwrap());
+        // A pool's last three threads stay mapped until a later thread joins them. Their stacks must fit the slack.
+        let build = |()| elastic().max_spare_threads(1).stack_size(48 << 10).build();
+        let pools = [(); BATCH].map(build).map(Result::unwrap);
         assert_no_growth(|| run_on_each(&pools, || forkpool::blocking(|| fib(3)), 2));
     });
 }

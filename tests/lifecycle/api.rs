@@ -150,3 +150,44 @@ fn the_future_of_execute_async_is_send_whatever_the_task_is_made_from() {
     send(Completions::<Cell<u32>>::new().next_async());
     send(pool.execute_async(Local(Rc::new(1))));
 }
+
+#[test]
+fn the_tour_of_loops_and_groups_compiles_and_runs() -> Result<(), Box<dyn Error + Send + Sync>> {
+    use std::collections::HashSet;
+    use std::io::{BufRead, Write};
+
+    use forkpool::parallel;
+
+    let (mut values, lines) = (Vec::from_iter((0..7_u64).rev()), ["1", "2 3"]);
+    let hits: Vec<u64> = parallel::filter_map(&values[..], |x| (x % 3 == 0).then_some(*x));
+    let words: Vec<&str> = parallel::flat_map(&lines[..], |line| line.split(' '));
+    let numbers: Result<Vec<u32>, _> = parallel::try_map(&lines[..], |line| line.parse());
+    let energy: f64 = parallel::sum(&values[..], |x| *x as f64);
+    let tables: Vec<HashSet<u64>> =
+        parallel::fold(&values[..], HashSet::new, |seen, x| _ = seen.insert(*x));
+    assert_eq!((hits, words), (vec![6, 3, 0], vec!["1", "2", "3"]));
+    assert!(numbers.is_err());
+    assert_eq!((energy, tables.iter().flatten().count()), (21.0, 7));
+    parallel::for_each(parallel::step_by(0..10, 4), |i| assert_eq!(i % 4, 0));
+    parallel::for_each(parallel::max_batch(&values[..], 1), |x| assert!(*x < 7));
+
+    parallel::sort(&mut values);
+    assert!(values.is_sorted());
+    values.reverse();
+    parallel::sort_unstable(&mut values);
+    assert!(values.is_sorted());
+
+    let (reader, mut out) = ("one\nthree\n".as_bytes(), Vec::new());
+    let digest = |line: std::io::Result<String>| line.map_or(0, |line| line.len());
+    parallel::stream(reader.lines(), 1024, digest, |digest| {
+        writeln!(out, "{digest}")
+    })?;
+    assert_eq!(out, b"3\n5\n");
+
+    let pool = ThreadPoolBuilder::new().num_threads(2).build()?;
+    let queries = pool.group().name("queries").max_queued(64).build()?;
+    let handle = futures::executor::block_on(queries.submit_async(|| 42))?;
+    assert_eq!(handle.join()?, 42);
+    assert!(pool.dump().to_string().contains("queries"));
+    Ok(())
+}

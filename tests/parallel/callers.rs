@@ -36,7 +36,7 @@ fn the_variable_sets_the_default() {
         assert!(runs_here(ThreadPool::builder()));
         assert!(!runs_here(ThreadPool::builder().caller_joins(false)));
         let first = forkpool::join_context(|a| (me(), a.migrated()), |_| ()).0;
-        assert_eq!((first, forkpool::scope(|_| me())), ((me(), false), me()));
+        assert_eq!((first, forkpool::scope(|_| me())), ((me(), true), me()));
     });
     let complaint = r#"FORKPOOL_CALLER_JOINS must be 1 or 0, not "yes""#;
     with("yes").prints(complaint).run(|| {
@@ -49,7 +49,7 @@ fn the_variable_sets_the_default() {
 }
 
 #[test]
-fn the_caller_borrows_an_index_that_nobody_else_has() {
+fn the_caller_takes_an_index_that_nobody_else_has() {
     on_joining_pools(&WORKER_COUNTS, |pool| {
         let workers = pool.current_num_threads();
         let all = Rendezvous::of(workers);
@@ -85,20 +85,20 @@ fn indices_stay_unique_among_many_callers_and_retiring_workers() {
 }
 
 #[test]
-fn a_waiting_caller_leaves_other_work_to_the_lender() {
+fn a_waiting_caller_runs_unrelated_jobs_as_its_worker_would() {
     on_joining_pools(&[2], |pool| {
         let (caller, ran) = (me(), Gate::new());
         let open = ran.opener();
-        let task = move || {
-            assert_ne!(me(), caller);
+        let job = move || {
+            assert_eq!(me(), caller);
             open();
         };
-        pool.install(|| join_apart(|| pool.spawn(task), || ran.wait()));
+        pool.install(|| join_apart(|| (), || (pool.spawn(job), ran.wait())));
     });
 }
 
 #[test]
-fn a_caller_that_polls_lets_the_lender_work() {
+fn a_caller_that_yields_runs_what_it_spawned() {
     on_joining_pools(&[1], |pool| {
         let ran = Gate::new();
         pool.install(|| {
@@ -144,7 +144,7 @@ fn a_caller_that_blocks_after_a_join_or_in_a_scope_holds_up_nothing_that_it_spaw
 }
 
 #[test]
-fn a_caller_that_polls_through_short_waits_lets_the_lender_work() {
+fn a_caller_that_waits_for_another_pool_runs_outside_jobs_and_starts_no_spare() {
     on_joining_pools(&[1], |pool| {
         let (other, ran) = (
             ThreadPool::builder().num_threads(1).build().unwrap(),
@@ -152,62 +152,34 @@ fn a_caller_that_polls_through_short_waits_lets_the_lender_work() {
         );
         pool.install(|| {
             thread::scope(|threads| _ = threads.spawn(|| pool.spawn(ran.opener())));
-            while !ran.is_open() {
-                other.install(|| ());
-            }
+            other.install(|| ran.wait());
         });
+        assert_eq!(pool.stats().largest, 1);
     });
 }
 
-/// It could be inside a lock that the sibling wants, with no index by which to tell.
 #[test]
-fn a_caller_without_an_index_starts_no_sibling_but_all_its_own_tasks() {
+fn a_call_is_handed_over_while_no_worker_is_idle() {
     on_joining_pools(&[1], |pool| {
-        let (held, sibling_ran, own_ran) = (Gate::new(), Gate::new(), Gate::new());
+        let held = Gate::new();
         pool.spawn(held.waiter());
         held.await_arrivals(1);
-        let first = || {
-            join(forkpool::yield_now, || assert!(!sibling_ran.is_open()));
-            forkpool::scope(|scope| {
-                assert_eq!(current_thread_index(), None);
-                forkpool::yield_now();
-                scope.spawn(|_| own_ran.open());
-            });
-            assert!(own_ran.is_open() && !sibling_ran.is_open());
-        };
-        pool.join(first, || sibling_ran.open());
-        held.open();
-    });
-}
-
-#[test]
-fn a_caller_that_waits_for_another_pool_starts_no_spare() {
-    on_joining_pools(&[1], |pool| {
-        let (other, held) = (
-            ThreadPool::builder().num_threads(1).build().unwrap(),
-            Gate::new(),
-        );
-        pool.install(|| {
-            other.install(|| {
-                (0..2).for_each(|_| pool.spawn(held.waiter()));
-                held.await_arrivals(1);
-                // Several times as long as a restricted worker waits before it asks for a spare.
-                thread::sleep(Duration::from_millis(20));
-            });
+        thread::scope(|threads| {
+            let call = threads.spawn(|| assert_ne!(pool.install(me), me()));
+            wait_until("the call is queued", || pool.stats().queued == 1);
+            held.open();
+            call.join().unwrap();
         });
-        assert_eq!((pool.stats().largest, held.arrivals()), (1, 1));
-        held.open();
     });
 }
 
 #[test]
 fn what_the_caller_spawned_outlives_the_call() {
     on_joining_pools(&[1, 2], |pool| {
-        let (drops, all) = (DropCounter::new(), Rendezvous::of(8));
+        let drops = DropCounter::new();
         let call = || {
             let (first, second) = (drops.token(), drops.token());
             pool.install(|| {
-                all.meet();
                 forkpool::spawn(|| drop(first));
                 forkpool::spawn_fifo(|| drop(second));
             });
@@ -218,19 +190,19 @@ fn what_the_caller_spawned_outlives_the_call() {
 }
 
 #[test]
-fn broadcasts_from_calls_reach_the_pools_own_threads() {
+fn the_caller_runs_the_broadcasts_of_the_worker_whose_place_it_has() {
     on_joining_pools(&[1, 2, 8], |pool| {
-        let threads = pool.broadcast(|_| me());
+        let mut expected = pool.broadcast(|_| me());
         await_idle(pool);
-        let both = Rendezvous::of(2);
-        let broadcast = || assert_eq!(forkpool::broadcast(|_| me()), threads);
-        let call = || pool.install(|| (both.meet(), join(broadcast, broadcast)));
-        thread::scope(|threads| (0..2).for_each(|_| _ = threads.spawn(call)));
+        pool.install(|| {
+            expected[current_thread_index().unwrap()] = me();
+            assert_eq!(forkpool::broadcast(|_| me()), expected);
+        });
     });
 }
 
 #[test]
-fn a_broadcast_from_a_stolen_half_reaches_the_lender() {
+fn a_broadcast_from_a_stolen_half_reaches_the_caller() {
     on_joining_pools(&[2], |pool| {
         let (_, indices) = pool.install(|| join_apart(|| (), || pool.broadcast(|at| at.index())));
         assert_eq!(indices, [0, 1]);

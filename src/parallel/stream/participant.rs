@@ -123,6 +123,10 @@ where
     fn run(&mut self) {
         let (mut state, mut has_spun) = (self.lock(), false);
         if self.role == Role::Helper {
+            // The source or the sink could wait for the job that has yielded, and bury it for good.
+            if scheduler::is_in_yield() {
+                return state.cancel_call();
+            }
             state.add_helper();
         }
         loop {
@@ -276,9 +280,12 @@ where
         let is_intact = outcome.is_ok() && !has_failed.load(Relaxed);
         if is_intact {
             let mut state = self.lock();
-            state.window.end_delivery();
-            state.sink = Some(sink);
-            return state;
+            // A thread that has panicked since then has found no sink to drop.
+            if !state.has_panicked {
+                state.window.end_delivery();
+                state.sink = Some(sink);
+                return state;
+            }
         }
         has_failed.store(true, Relaxed);
         // The source may be blocked on something that the sink owns.

@@ -15,6 +15,7 @@ pub(crate) use self::fifo::Fifo;
 pub(crate) use self::injector::{Caller, Injector};
 pub(super) use self::private_forks::Owner;
 pub(super) use self::slot::{Counter, Counters, Slot, Slots};
+pub(crate) use self::tasks::Submitter;
 use crate::sync::deque::Steal;
 
 /// Repeats a steal that lost a race, since that does not mean that the queue is empty.

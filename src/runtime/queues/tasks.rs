@@ -17,11 +17,19 @@ use crate::sync::{Mutex, MutexGuard};
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stamp(u64);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Submitter {
+    Outside,
+    /// The worker of this index.
+    Worker(u32),
+    /// The job is a stream's helper, which does not count as submitted.
+    Stream,
+}
+
 struct Entry<J> {
     job: J,
     stamp: Stamp,
-    /// The index of the worker that submitted the task, if a worker did.
-    submitter: Option<u32>,
+    submitter: Submitter,
 }
 
 struct Side<T> {
@@ -89,10 +97,10 @@ impl<J> TaskQueue<J> {
     }
 
     #[inline]
-    pub(crate) fn push(&self, job: J, submitter: Option<usize>) {
+    pub(crate) fn push(&self, job: J, submitter: Submitter) {
         let inbox = &mut *self.inbox.locked.lock();
-        let (stamp, submitter) = (inbox.next, submitter.map(|index| index as u32));
-        inbox.next.0 += 1;
+        let stamp = inbox.next;
+        inbox.next.0 += u64::from(submitter != Submitter::Stream);
         inbox.entries.push_back(Entry {
             job,
             stamp,
@@ -138,11 +146,10 @@ impl<J> TaskQueue<J> {
         Some(entry.job)
     }
 
-    /// The oldest task that the worker of `index` has submitted.
-    pub(crate) fn take_submitted_by(&self, index: usize) -> Option<J> {
+    /// The oldest task that came from `submitter`.
+    pub(crate) fn take_from(&self, submitter: Submitter) -> Option<J> {
         let mut outbox = (!self.is_empty()).then(|| self.lock_all())?;
-        let position =
-            (outbox.entries.iter()).position(|entry| entry.submitter == Some(index as u32))?;
+        let position = (outbox.entries.iter()).position(|entry| entry.submitter == submitter)?;
         self.outbox.len.store(outbox.entries.len() - 1, Relaxed);
         Some(outbox.entries.remove(position)?.job)
     }
