@@ -1,5 +1,6 @@
 //! The pool's state in brief, for those who must not pay for its lock.
 
+use std::mem;
 use std::sync::atomic::{AtomicBool as HintFlag, AtomicUsize as Hint};
 
 use super::slot_state::Count;
@@ -46,10 +47,10 @@ pub(super) struct IdleState {
 
 impl IdleState {
     /// Follows a change of the state, under its lock. Writes only what has changed, since every job reads this.
-    pub(super) fn follow(&self, state: &PoolState) {
+    pub(super) fn follow(&self, state: &mut PoolState) {
         let bit = |taker: Taker| u64::from(state.can_wake(taker)) * taker.wakeable_bit();
-        let changed =
-            (self.word.load(Relaxed) ^ Taker::ALL.map(bit).iter().sum::<u64>()) % SLOT_WANTED;
+        let bits = Taker::ALL.map(bit).iter().sum::<u64>();
+        let changed = bits ^ mem::replace(&mut state.wakeable_bits, bits);
         if changed != 0 {
             self.word.fetch_xor(changed, Relaxed);
         }
@@ -94,8 +95,10 @@ impl IdleState {
     }
 
     /// The caller must then look for work again if a searcher is lacking, and wake the observers if a slot is wanted.
-    pub(super) fn remove_searcher(&self, taker: Taker) {
-        self.word.fetch_sub(taker.searcher(), Relaxed);
+    /// Says whether either may be so.
+    pub(super) fn remove_searcher(&self, taker: Taker) -> bool {
+        let word = self.word.fetch_sub(taker.searcher(), Relaxed);
+        word & (Taker::Any.wakeable_bit() | SLOT_WANTED) != 0
     }
 
     #[inline]

@@ -118,7 +118,7 @@ impl<'a, S: Source> Locked<'a, S> {
     /// The only way to change the state.
     pub(super) fn update<R>(&mut self, change: impl FnOnce(&mut PoolState) -> R) -> R {
         let result = change(&mut self.shared.state);
-        self.lifecycle().idle.follow(&self.shared.state);
+        self.lifecycle().idle.follow(&mut self.shared.state);
         result
     }
 

@@ -188,9 +188,9 @@ impl<S: Source> Lifecycle<S> {
         limits: Limits,
         guarded: S::Guarded,
     ) -> Self {
-        let state = PoolState::new(config.slots, config.spares, config.growth, limits);
+        let mut state = PoolState::new(config.slots, config.spares, config.growth, limits);
         let (reaper, idle) = (Arc::default(), IdleState::default());
-        idle.follow(&state);
+        idle.follow(&mut state);
         Self {
             idle: CachePadded::new(idle),
             shared: CachePadded::new(Mutex::new(Shared::new(state, guarded))),

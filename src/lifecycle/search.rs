@@ -21,7 +21,10 @@ impl<S: Source> Lifecycle<S> {
         taker: Taker,
         mut poll: impl FnMut(Look) -> Option<T>,
     ) -> Option<T> {
-        let rounds_between_looks = || self.idle.searchers(Taker::Any) / (ACTIVE_SEARCHERS + 1);
+        let rounds_between_looks = || match self.config.slots {
+            ..=ACTIVE_SEARCHERS => 0,
+            _ => self.idle.searchers(Taker::Any) / (ACTIVE_SEARCHERS + 1),
+        };
         let mut rounds_to_skip = 0;
         if self.start_searching(worker, taker) {
             // Nobody woke the worker for a job, and most often it has just looked.
@@ -68,11 +71,8 @@ impl<S: Source> Lifecycle<S> {
     /// Ends a search, if one is under way, and wakes successors if more work waits.
     #[inline]
     pub(crate) fn stop_searching(&self, source: &S, worker: &WorkerState) {
-        if let Some(taker) = worker.searching_as.take() {
-            self.idle.remove_searcher(taker);
-            if self.idle.can_wake(Taker::Any) || self.idle.is_slot_wanted() {
-                self.wake_successors(source);
-            }
+        if (worker.searching_as.take()).is_some_and(|taker| self.idle.remove_searcher(taker)) {
+            self.wake_successors(source);
         }
     }
 

@@ -58,6 +58,8 @@ pub(crate) struct PoolState {
     pub(super) is_held_open: bool,
     /// What the source was last told, if it shares its cores.
     pub(super) reported: Option<Load>,
+    /// A copy of those bits in the idle word, which searchers keep changing.
+    pub(super) wakeable_bits: u64,
     pub(super) largest: usize,
     pub(super) parks: u64,
     pub(super) spares_refused: u64,
@@ -86,6 +88,7 @@ impl PoolState {
             has_grant: false,
             is_held_open: false,
             reported: None,
+            wakeable_bits: 0,
             largest: 0,
             parks: 0,
             spares_refused: 0,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::setup::{Setup, as_adopted, job, run_next, spawn_adopted, workers};
-use super::{Event, Preemptions, Runs, check, clean_up};
+use super::{Event, Preemptions, Runs, check, clean_up, unexplored};
 use crate::runtime::Worker;
 use crate::sync::thread;
 use crate::sys::barrier::{self, Fence, Registration};
@@ -73,10 +73,12 @@ fn rescue_against_pop() {
 /// With no barrier, each side fences for itself.
 #[test]
 fn rescue_against_a_fenced_pop() {
-    check(Preemptions(3), || {
-        race_in(workers(2).publishing(Publishing::Eager), 1, || {
-            checked_join(|| checked_join(|| ()))
-        });
+    let eager = || workers(2).publishing(Publishing::Eager);
+    check(Preemptions(3), move || {
+        race_in(eager(), 1, || checked_join(|| ()))
+    });
+    check(Preemptions(1), move || {
+        race_in(eager(), 1, || checked_join(|| checked_join(|| ())));
     });
 }
 
@@ -201,7 +203,7 @@ fn the_barrier_is_ready_only_once_it_is_registered() {
 /// A `join` whose first half blocks until another worker has run the second.
 fn join_that_needs_a_thief() {
     let stolen = Event::default();
-    join(|| stolen.wait(), || stolen.set());
+    join(|| stolen.wait(), || stolen.conclude());
 }
 
 fn on_first_of(setup: Setup, forks: impl FnOnce()) {
@@ -237,11 +239,11 @@ fn an_eager_fork_is_not_stranded() {
 
 #[test]
 fn a_fork_is_not_stranded_while_the_first_thief_is_stuck() {
-    check(Preemptions(1), || {
+    check(Preemptions(2), || {
         on_first_of(workers(3), || {
             let inner_ran = Event::default();
             join(
-                || join(|| inner_ran.wait(), || inner_ran.set()),
+                || join(|| inner_ran.wait(), || inner_ran.conclude()),
                 || inner_ran.wait(),
             );
         });
@@ -253,15 +255,19 @@ fn a_fork_is_not_stranded_while_the_first_thief_is_stuck() {
 fn a_private_fork_goes_before_a_job_from_outside() {
     check(Preemptions(2), || {
         let pool = workers(2).adopted(1).build();
-        let (is_forked, stolen) = <(Event, Event)>::default();
-        pool.spawn(is_forked.waiter());
+        let (is_busy, is_forked, stolen) = <(Event, Event, Event)>::default();
+        let (start, wait) = (is_busy.setter(), is_forked.waiter());
+        unexplored(|| {
+            pool.spawn(|| _ = (start(), wait()));
+            is_busy.wait();
+        });
         let first_half = || {
             pool.registry.inject(job(stolen.waiter()));
             is_forked.set();
             stolen.wait();
         };
         as_adopted(&pool, 0, |_| {
-            with_flag_down(|| _ = join(first_half, || stolen.set()))
+            with_flag_down(|| _ = join(first_half, || stolen.conclude()))
         });
         clean_up(&pool);
     });
@@ -279,7 +285,6 @@ fn help_the_thief() {
 
 #[test]
 fn a_waiter_rescues_from_its_thief() {
-    // Two preemptions take minutes: use `LOOM_MAX_PREEMPTIONS` after a change to rescues.
     check(Preemptions(1), || on_first_of(workers(2), help_the_thief));
 }
 

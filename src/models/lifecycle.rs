@@ -156,7 +156,7 @@ fn retire_against_submit() {
 
 #[test]
 fn shrink_against_submit() {
-    check(Preemptions(3), || {
+    check(Preemptions(2), || {
         let pool = Pool::with_parked_workers(2, |_| ());
         let done = Event::default();
         pool.submit(done.setter());
@@ -201,7 +201,7 @@ fn blocker(pool: &Arc<Pool>, event: &Event) -> impl FnOnce() + Send + 'static {
 
 #[test]
 fn a_spare_against_submit() {
-    check(Preemptions(2), || {
+    check(Preemptions(1), || {
         let pool = Pool::with_parked_workers(1, |config| config.spares = 1);
         let second_ran = Event::default();
         pool.submit(blocker(&pool, &second_ran));

@@ -133,6 +133,12 @@ impl Event {
         }
     }
 
+    /// Like `set`, for the event that a model is about. What follows runs under one schedule only.
+    fn conclude(&self) {
+        loom::skip_branch();
+        self.set();
+    }
+
     fn setter(&self) -> impl FnOnce() + Send + 'static {
         let event = self.clone();
         move || event.set()

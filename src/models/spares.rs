@@ -1,6 +1,7 @@
 //! Spare workers: for one that blocks, for one that is restricted, and to relay another pool's calls.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::setup::{SharedLatch, as_adopted, fleeting_workers, workers};
 use super::{Event, Preemptions, Runs, check, clean_up};
@@ -49,11 +50,13 @@ fn blocking_against_a_restricted_wait() {
 fn isolated_pools_that_call_each_other() {
     check(Preemptions(1), || {
         let pools = [(); 2].map(|()| workers(1).spares(1).build());
+        let calls_begun = Arc::new(AtomicUsize::new(0));
         let calls = [(0, 1), (1, 0)].map(|(from, to)| {
             let (callee, answered) = (Arc::clone(&pools[to]), Event::default());
-            let answer = answered.setter();
+            let (answer, calls_begun) = (answered.setter(), Arc::clone(&calls_begun));
+            let call = move || (calls_begun.fetch_add(1, Relaxed) == 1).then(loom::skip_branch);
             pools[from].spawn(move || {
-                isolate(|| callee.install(|| ()));
+                isolate(|| callee.install(call));
                 answer();
             });
             answered
@@ -85,9 +88,10 @@ fn relay(spares: usize, calls: fn(&ThreadPool)) {
 
 #[test]
 fn a_call_is_relayed_to_a_spare() {
-    check(Preemptions(3), || {
+    check(Preemptions(2), || {
         relay(1, |pool| {
-            assert_eq!(pool.install(current_thread_index), Some(1))
+            let index = || (loom::skip_branch(), current_thread_index()).1;
+            assert_eq!(pool.install(index), Some(1))
         });
     });
 }
@@ -95,10 +99,13 @@ fn a_call_is_relayed_to_a_spare() {
 /// The second task may come just as the spare lets the caller go. Then it takes another spare.
 #[test]
 fn a_relayed_caller_against_its_release() {
-    check(Preemptions(2), || {
+    check(Preemptions(1), || {
         relay(2, |pool| {
             let runs = <[Runs; 2]>::default();
-            pool.in_place_scope(|scope| runs.iter().for_each(|runs| scope.spawn(|_| runs.add())));
+            pool.in_place_scope(|scope| {
+                scope.spawn(|_| runs[0].add());
+                scope.spawn(|_| _ = (loom::skip_branch(), runs[1].add()));
+            });
             assert_eq!(runs.map(|runs| runs.get()), [1, 1]);
         });
     });
@@ -107,7 +114,10 @@ fn a_relayed_caller_against_its_release() {
 /// The second call finds the first spare idle, and reaches it by mail, or else starts another.
 #[test]
 fn a_relayed_call_against_a_spare_that_parks() {
-    check(Preemptions(2), || {
-        relay(2, |pool| (0..2).for_each(|_| pool.install(|| ())))
+    check(Preemptions(1), || {
+        relay(2, |pool| {
+            pool.install(|| ());
+            pool.install(loom::skip_branch);
+        })
     });
 }

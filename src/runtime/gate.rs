@@ -1,11 +1,13 @@
 //! The way into a pool from outside, which shutdown closes without losing those half-way through.
 
+use crossbeam_utils::CachePadded;
+
 use super::groups::{Member, MemberId};
 use super::{Registry, Worker};
 use crate::context::Context;
 use crate::process;
-use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
 
 const CLOSED: usize = 1;
 const PASS: usize = 2;
@@ -13,20 +15,25 @@ const PASS: usize = 2;
 /// The number of passes, and whether the gate is closed. In one word, each entry comes either before
 /// the closing, and holds up termination, or after it, and is refused.
 #[derive(Default)]
-pub(crate) struct Gate(AtomicUsize);
+pub(crate) struct Gate {
+    word: CachePadded<AtomicUsize>,
+    /// A copy of the word's bit, so that workers leave the submitters' cache line alone.
+    is_closed: AtomicBool,
+}
 
 impl Gate {
     pub(crate) fn close(&self) {
-        self.0.fetch_or(CLOSED, Relaxed);
+        self.word.fetch_or(CLOSED, Relaxed);
+        self.is_closed.store(true, Relaxed);
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.0.load(Relaxed) & CLOSED != 0
+        self.is_closed.load(Relaxed)
     }
 
     pub(crate) fn has_passes(&self) -> bool {
         // Pairs with the return of a pass, to see the jobs that its holder queued.
-        self.0.load(Acquire) >= PASS
+        self.word.load(Acquire) >= PASS
     }
 }
 
@@ -45,7 +52,7 @@ impl Registry {
         if self.lifecycle.is_inherited() {
             return Err(Barred::Inherited);
         }
-        let closed = self.gate.0.fetch_add(PASS, Relaxed) & CLOSED != 0;
+        let closed = self.gate.word.fetch_add(PASS, Relaxed) & CLOSED != 0;
         let pass = Pass(self);
         if closed && !self.admits_after_shutdown() {
             Err(Barred::ShutDown)
@@ -56,7 +63,7 @@ impl Registry {
 
     /// A pass even if the gate is closed.
     pub(crate) fn hold(&self) -> Pass<'_> {
-        self.gate.0.fetch_add(PASS, Relaxed);
+        self.gate.word.fetch_add(PASS, Relaxed);
         Pass(self)
     }
 
@@ -89,7 +96,7 @@ impl Registry {
 impl Drop for Pass<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.0.gate.0.fetch_sub(PASS, Release) == PASS | CLOSED
+        if self.0.gate.word.fetch_sub(PASS, Release) == PASS | CLOSED
             && !self.0.lifecycle.is_inherited()
         {
             self.0.lifecycle.reconsider();

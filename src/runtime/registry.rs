@@ -39,7 +39,7 @@ pub(crate) struct Registry {
     /// The waiters that run only one region's jobs, by the region's tag. They are not kept in the region, whose
     /// lock a forked child could inherit held.
     region_sleepers: [Sleepers; SLEEPER_LISTS],
-    pub(crate) gate: CachePadded<Gate>,
+    pub(crate) gate: Gate,
     pub(super) rescuing: CachePadded<Mutex<()>>,
     /// Held while a broadcast is posted, so that all workers see broadcasts in one order.
     posting: Mutex<()>,
@@ -67,7 +67,7 @@ impl Registry {
             injector: Injector::new(),
             call_sleepers: Sleepers::default(),
             region_sleepers: Default::default(),
-            gate: CachePadded::default(),
+            gate: Gate::default(),
             rescuing: CachePadded::default(),
             posting: Mutex::default(),
             unqueued: AtomicU64::new(0),

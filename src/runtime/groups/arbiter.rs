@@ -4,7 +4,7 @@
 //! changed are then told to ask again. So this lock is taken when a worker parks or wakes, and never for a job.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -57,7 +57,8 @@ struct State<M> {
     threads: usize,
     most_threads: usize,
     /// The members that shut down together, until none is busy.
-    draining: BTreeMap<MemberId, Arc<M>>,
+    draining: Vec<Arc<M>>,
+    draining_ids: BTreeSet<MemberId>,
 }
 
 impl<M: Member> State<M> {
@@ -102,8 +103,8 @@ impl<M: Member> State<M> {
     fn count_idle(&mut self) {
         self.busy -= 1;
         if self.busy == 0 {
-            self.outdated
-                .extend(mem::take(&mut self.draining).into_values());
+            self.outdated.append(&mut self.draining);
+            self.draining_ids.clear();
         }
     }
 }
@@ -131,7 +132,8 @@ impl<M: Member> Arbiter<M> {
             activations: 0,
             threads: 0,
             most_threads: 0,
-            draining: BTreeMap::new(),
+            draining: Vec::new(),
+            draining_ids: BTreeSet::new(),
         });
         let sponsor_has_ended = Condvar::default();
         Self {
@@ -253,10 +255,12 @@ impl<M: Member> Arbiter<M> {
 
     /// Runs `shut_down`, from which on the members' terms say that they drain, until none is busy.
     pub(super) fn drain(self: &Arc<Self>, members: &[Arc<M>], shut_down: impl FnOnce()) {
-        let entry = |member: &Arc<M>| (member.id(), Arc::clone(member));
         self.change(|state| {
             state.busy += 1;
-            state.draining.extend(members.iter().map(entry));
+            let is_new = |member: &&Arc<M>| state.draining_ids.insert(member.id());
+            state
+                .draining
+                .extend(members.iter().filter(is_new).cloned());
         });
         shut_down();
         self.change(State::count_idle);
@@ -264,7 +268,7 @@ impl<M: Member> Arbiter<M> {
     }
 
     pub(super) fn is_draining(&self, member: MemberId) -> bool {
-        self.state.lock().draining.contains_key(&member)
+        self.state.lock().draining_ids.contains(&member)
     }
 
     /// If this is the same before and after each member was seen idle, all were idle at once.

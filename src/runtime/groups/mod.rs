@@ -49,6 +49,8 @@ impl MemberId {
 struct Membership<M> {
     arbiter: Arc<Arbiter<M>>,
     priority: Priority,
+    /// Numbers a pool's groups in the order of their creation.
+    serial: u64,
     /// The pool's, in a group.
     roster: Option<Weak<Mutex<Roster<M>>>>,
 }
@@ -86,6 +88,10 @@ impl<M: Member> Groups<M> {
 
     fn arbiter(&self) -> Option<&Arc<Arbiter<M>>> {
         Some(&self.membership.get()?.arbiter)
+    }
+
+    fn serial(&self) -> u64 {
+        self.membership.get().map_or(0, |own| own.serial)
     }
 
     pub(crate) fn priority(&self) -> Priority {

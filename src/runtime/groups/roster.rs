@@ -9,15 +9,16 @@ use std::time::Duration;
 use std::{future, iter};
 
 use super::arbiter::Arbiter;
-use super::{Groups, Member, MemberId, Membership, Priority};
+use super::{Groups, Member, Membership, Priority};
 use crate::clock::Deadline;
 use crate::lifecycle::CLEAN_UP_TIME;
 use crate::process::Process;
 use crate::stats::{RunState, Stats};
 
 pub(super) struct Roster<M> {
-    /// A group stays until its handles are gone and it has terminated.
-    groups: BTreeMap<MemberId, Arc<M>>,
+    /// By serial number. A group stays until its handles are gone and it has terminated.
+    groups: BTreeMap<u64, Arc<M>>,
+    last_serial: u64,
     /// The groups that wait only for their threads to end before they go.
     ending: Vec<Arc<M>>,
     /// The totals of the groups that are gone.
@@ -29,6 +30,7 @@ impl<M> Roster<M> {
     pub(super) fn new() -> Self {
         Self {
             groups: BTreeMap::new(),
+            last_serial: 0,
             ending: Vec::new(),
             departed: Stats::default(),
             is_closed: false,
@@ -48,19 +50,25 @@ impl<M: Member> Groups<M> {
         let own = self.membership.get_or_init(|| Membership {
             arbiter: Arc::new(Arbiter::new(locked.state().limits().max)),
             priority: Priority::Normal,
+            serial: 0,
             roster: None,
         });
         locked.start_reporting();
         drop(locked);
+        let mut roster = self.roster.lock();
+        roster.last_serial += 1;
+        let serial = roster.last_serial;
+        drop(roster);
         group.groups().membership.get_or_init(|| Membership {
             arbiter: Arc::clone(&own.arbiter),
             priority,
+            serial,
             roster: Some(Arc::downgrade(&self.roster)),
         });
         group.lifecycle().lock().start_reporting();
         let mut roster = self.roster.lock();
         if !roster.is_closed {
-            roster.groups.insert(group.id(), Arc::clone(group));
+            roster.groups.insert(serial, Arc::clone(group));
         }
         !roster.is_closed
     }
@@ -113,7 +121,7 @@ impl<M: Member> Groups<M> {
             if group.lifecycle().await_termination(deadline) {
                 let (totals, roster) = (group.own_stats(), &mut *roster.lock());
                 roster.ending.retain(|other| !Arc::ptr_eq(other, &group));
-                if roster.groups.remove(&group.id()).is_some() {
+                if roster.groups.remove(&group.groups().serial()).is_some() {
                     roster.departed.add(&totals);
                 }
             }
@@ -127,7 +135,7 @@ impl<M: Member> Groups<M> {
         roster.list()
     }
 
-    /// The pool's groups. In a forked child, where the lock may be held for good, there are none.
+    /// The pool's groups, oldest first. In a forked child, where the lock may be held for good, there are none.
     pub(crate) fn list(&self) -> Vec<Arc<M>> {
         match self.owner().lifecycle().is_inherited() {
             true => Vec::new(),

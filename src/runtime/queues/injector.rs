@@ -15,7 +15,7 @@ use crate::context::region::admits;
 use crate::context::{Region, RegionRef};
 use crate::spin::Contention;
 use crate::sync::atomic::AtomicUsize;
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{Mutex, MutexGuard, deque};
 
 /// An `install` or a scope that a task or a region waits for, and whose jobs come from outside the pool.
@@ -84,7 +84,13 @@ impl<J> Injector<J> {
 
     #[inline]
     fn has_back(&self) -> bool {
-        self.back_len.load(Relaxed) > 0
+        // Pairs with the store in `set_back_len`, to see the jobs and tasks that came before those in the back.
+        self.back_len.load(Acquire) > 0
+    }
+
+    /// Under the lock.
+    fn set_back_len(&self, len: usize) {
+        self.back_len.store(len, Release);
     }
 
     /// Whether a job other than a task waits.
@@ -131,8 +137,7 @@ impl<J> Injector<J> {
                 });
             }
         }
-        self.back_len
-            .store(self.back_len.load(Relaxed) + 1, Relaxed);
+        self.set_back_len(self.back_len.load(Relaxed) + 1);
     }
 
     /// The oldest job or task.
@@ -167,8 +172,7 @@ impl<J> Injector<J> {
         if back.runs[at].jobs.is_empty() {
             back.runs.remove(at);
         }
-        self.back_len
-            .store(self.back_len.load(Relaxed) - 1, Relaxed);
+        self.set_back_len(self.back_len.load(Relaxed) - 1);
         job
     }
 
@@ -217,7 +221,7 @@ impl<J> Injector<J> {
             jobs.extend(run.jobs.drain(..));
         }
         back.runs.retain(|run| !run.jobs.is_empty());
-        (self.back_len).store(back.runs.iter().map(|run| run.jobs.len()).sum(), Relaxed);
+        self.set_back_len(back.runs.iter().map(|run| run.jobs.len()).sum());
         jobs
     }
 }

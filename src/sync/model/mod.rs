@@ -38,10 +38,6 @@ impl<T> OnceLock<T> {
         self.is_set.load(Acquire).then(|| self.value.get())?
     }
 
-    pub(crate) fn take(&mut self) -> Option<T> {
-        self.value.take()
-    }
-
     pub(crate) fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
         self.get().unwrap_or_else(|| {
             let _setting = self.setting.lock();
