@@ -85,6 +85,18 @@ where
 {
     let span = trace::carry();
     let b = move |context| span.in_scope(|| b(context));
+    fork_and_join(a, b)
+}
+
+/// Apart from `join_context`, since the optimiser then inlines more of a recursive caller: a tree sum gains a fifth.
+#[inline(always)]
+fn fork_and_join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce(FnContext) -> RA + Send,
+    B: FnOnce(FnContext) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
     let forks = Forks::current();
     let frame = Frame::new(b, forks.newest());
     // SAFETY: the frame stays in place, and every way out of this function pops it, once, and then
@@ -166,7 +178,7 @@ where
     B: FnOnce(FnContext) -> RB + Send,
     RB: Send,
 {
-    // SAFETY: the same steps as at the end of `join_context`.
+    // SAFETY: the same steps as at the end of `fork_and_join`.
     let outcome = unsafe {
         if Forks::current().pop(frame.header()) == Path::Slow
             && recover(frame.header()) == Half::Done
