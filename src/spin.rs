@@ -20,13 +20,21 @@ const BAN_FACTOR: u32 = 512;
 thread_local! {
     /// The end of the last slow yield, or of the ban that followed it.
     static NO_YIELDS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    static LAST_YIELD: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// How long this thread's last yield took. That grows with the number of threads that share its core.
+pub(crate) fn last_yield() -> Duration {
+    LAST_YIELD.get().min(SLOW_YIELD)
 }
 
 /// Polls between pauses, and then between up to so many yields, unless the host is busy.
 /// A model polls once.
 #[inline]
 pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    for round in 0.. {
+    // A pause only holds up the threads that share the core.
+    let shares_core = (SLOW_YIELD / 256..SLOW_YIELD).contains(&LAST_YIELD.get());
+    for round in PAUSING_ROUNDS * u32::from(shares_core).. {
         if let found @ Some(_) = poll() {
             return found;
         } else if MODELLED {
@@ -58,6 +66,7 @@ fn yield_unless_banned() -> bool {
     thread::yield_now();
     let end = Instant::now();
     let took = end - start;
+    LAST_YIELD.set(took);
     if took >= SLOW_YIELD {
         // One slow yield alone is more likely a hiccup of the host.
         let is_repeated = last.is_some_and(|last| start < last + took * 4);

@@ -13,9 +13,12 @@ use crate::child;
 use crate::contenders::{Contender, WORKERS};
 use crate::kernels::{Fib, Forkpool, Kernel, Runtime, timed};
 use crate::pools::ForkJoin;
+use crate::sampling::Budget;
 
 /// Fewer calls would have no 99th percentile.
 const MIN_CALLS: usize = 100;
+/// A sample lasts this many times the usual budget, since a few lost time slices would decide a shorter one.
+const BUDGETS: u32 = 4;
 
 /// How the times of a sample's calls are summed up.
 #[derive(Clone, Copy)]
@@ -113,7 +116,7 @@ impl BusyHost {
             let call = prepare();
             let _spinners: Vec<_> = (0..self.processes).map(|_| Spinner::start()).collect();
             let time_call = || call().as_secs_f64();
-            let mut seconds = budget.repeat(time_call);
+            let mut seconds = Budget(budget.0 * BUDGETS).repeat(time_call);
             seconds.resize_with(seconds.len().max(MIN_CALLS), time_call);
             self.statistic.of(seconds)
         })

@@ -34,27 +34,45 @@ pub(super) struct StealBackoff {
     state: Cell<State>,
     /// Doubles with each steal in a row that did not pay.
     last_pause: Cell<Duration>,
-    /// The index of the last victim, and the bottom of its deque then.
-    last_victim: Cell<Option<(usize, isize)>>,
+    last_victim: Cell<Option<Victim>>,
+}
+
+/// A slot as a steal has left it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Victim {
+    index: usize,
+    bottom: isize,
+    region_jobs: usize,
+}
+
+impl Victim {
+    #[inline]
+    fn of(slot: &Slot) -> Self {
+        Self {
+            index: slot.index,
+            bottom: slot.bottom(),
+            region_jobs: slot.regions.len(),
+        }
+    }
 }
 
 impl StealBackoff {
     /// Steals from `victim`, and notes what that cost.
     #[inline]
     pub(super) fn steal(&self, victim: &Slot, region: Option<&Region<'_>>) -> Option<Job> {
-        // A victim that has not touched its deque since the last steal is in a long leaf, and loses nothing.
-        let position = Some((victim.index, victim.bottom()));
-        if self.last_victim.replace(position) == position || !CAN_TIME_WORK {
-            return victim.steal(region);
-        }
-        let start = Instant::now();
+        // A victim that has not touched its queues since the last steal is in a long leaf, and loses nothing.
+        let is_timed = CAN_TIME_WORK && self.last_victim.get() != Some(Victim::of(victim));
+        let start = is_timed.then(Instant::now);
         let stolen = victim.steal(region)?;
+        self.last_victim.set(Some(Victim::of(victim)));
         let worthy = match stolen.class() {
             Class::Fork => WORTHY_FORK,
             Class::Scoped | Class::Token | Class::Detached => WORTHY_TASK,
         };
-        let now = Instant::now();
-        self.state.set(State::Working(now + (now - start) * worthy));
+        if let Some(start) = start {
+            let now = Instant::now();
+            self.state.set(State::Working(now + (now - start) * worthy));
+        }
         Some(stolen)
     }
 
