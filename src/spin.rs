@@ -20,12 +20,8 @@ const BAN_FACTOR: u32 = 512;
 thread_local! {
     /// The end of the last slow yield, or of the ban that followed it.
     static NO_YIELDS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// How long the last yield took, which grows with the number of threads that share the core.
     static LAST_YIELD: Cell<Duration> = const { Cell::new(Duration::ZERO) };
-}
-
-/// How long this thread's last yield took. That grows with the number of threads that share its core.
-pub(crate) fn last_yield() -> Duration {
-    LAST_YIELD.get().min(SLOW_YIELD)
 }
 
 /// Polls between pauses, and then between up to so many yields, unless the host is busy.

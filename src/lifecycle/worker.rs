@@ -61,10 +61,12 @@ impl WorkerState {
     }
 
     pub(super) fn slept(&self, time: Duration) {
-        // Where threads share cores, a few yields outlast a sleep, and cost less.
-        let was_short = time < SHORT_SLEEP.max(spin::last_yield() * (MOST_YIELDS / 4));
-        let halved = self.quiet_yields.get().div_ceil(2);
-        (self.quiet_yields).set(if was_short { MOST_YIELDS } else { halved });
+        let halved = self.quiet_yields.get() / 2;
+        (self.quiet_yields).set(if time < SHORT_SLEEP {
+            MOST_YIELDS
+        } else {
+            halved
+        });
     }
 }
 
