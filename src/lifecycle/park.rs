@@ -76,7 +76,7 @@ impl<S: Source> Lifecycle<S> {
         worker: &WorkerState,
         parker: &Parker,
     ) -> Next {
-        let (slot, clock, start) = (worker.slot(), self.clock(), Instant::now());
+        let (slot, clock) = (worker.slot(), self.clock());
         let state = locked.state();
         let is_leader = state.leader.is_some_and(|leader| leader.slot == slot);
         let retirement = if state.may_retire(slot) && !is_leader {
@@ -105,6 +105,7 @@ impl<S: Source> Lifecycle<S> {
             locked.wake_observers();
             drop(locked);
             if sleeps {
+                let start = Instant::now();
                 parker.park(clock.timeout(retirement.min(timer)));
                 source.set_asleep(slot, false);
                 worker.slept(start.elapsed());

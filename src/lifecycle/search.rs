@@ -30,9 +30,8 @@ impl<S: Source> Lifecycle<S> {
             // Nobody woke the worker for a job, and most often it has just looked.
             rounds_to_skip = rounds_between_looks();
         }
-        let mut rounds = 0;
+        let (mut rounds, mut quiet_rounds) = (0, 0);
         let round = || {
-            rounds += 1;
             let found = if rounds_to_skip > 0 {
                 rounds_to_skip -= 1;
                 poll(Look::Mail)
@@ -40,7 +39,9 @@ impl<S: Source> Lifecycle<S> {
                 rounds_to_skip = rounds_between_looks();
                 poll(Look::Anywhere)
             };
-            let is_in_vain = rounds > PAUSING_ROUNDS + worker.quiet_yields.get() && self.is_quiet();
+            rounds += 1;
+            quiet_rounds += u32::from(rounds > PAUSING_ROUNDS && self.is_quiet());
+            let is_in_vain = quiet_rounds > worker.quiet_yields.get();
             let gives_up =
                 taker == Taker::BetweenJobs && (is_in_vain || self.idle.is_slot_wanted());
             (found.is_some() || gives_up).then_some(found)

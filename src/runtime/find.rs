@@ -107,8 +107,10 @@ impl Worker {
         let looks = self
             .looks_since_job
             .replace(self.looks_since_job.get().wrapping_add(1));
-        if look == Look::Last || looks == LOOKS_BEFORE_RESCUE && self.sees_private_fork(region) {
+        if look == Look::Last {
             self.rescue(region);
+        } else if looks == LOOKS_BEFORE_RESCUE && self.sees_private_fork(region) {
+            self.try_rescue(region);
         }
         // A look at the injector would take a cache line from its producer, for each job of a flood.
         let has_outside = || {

@@ -12,6 +12,7 @@ use crate::clock::Instant;
 use crate::context::{ContextRef, Region};
 use crate::job::forks::Forks;
 use crate::job::frame::Header;
+use crate::sync::MutexGuard;
 use crate::sys::barrier::{self, Fence, Registration};
 
 /// A worker with so many queued jobs keeps further forks private, however many others are idle.
@@ -54,12 +55,22 @@ impl Worker {
     /// Publishes the forks of the workers that were asked and have not answered, if a waiter in `region` may run them.
     /// One fence serves them all.
     pub(crate) fn rescue(&self, region: Option<&Region<'_>>) {
-        if !self.victims().any(|victim| victim.private.is_asked()) {
-            return;
+        if self.victims().any(|victim| victim.private.is_asked()) {
+            self.rescue_in(self.registry.rescuing.lock(), region);
         }
-        // With one rescuer at a time, each rescue that has begun did so before this rescuer's fence.
+    }
+
+    /// Like `rescue`, unless another worker is at it. Searchers that queued for their turn would wake one by one.
+    pub(super) fn try_rescue(&self, region: Option<&Region<'_>>) {
+        if let Some(turn) = self.registry.rescuing.try_lock() {
+            self.rescue_in(turn, region);
+        }
+    }
+
+    /// With one rescuer at a time, each rescue that has begun did so before this rescuer's fence.
+    fn rescue_in(&self, turn: MutexGuard<'_, ()>, region: Option<&Region<'_>>) {
         probe!(LOCKS);
-        let (turn, counters) = (self.registry.rescuing.lock(), &self.slot().counters);
+        let counters = &self.slot().counters;
         let asked = self.victims().map(|victim| &victim.private);
         let Some(needed) = asked.filter_map(|forks| forks.begin_rescue(region)).max() else {
             return;
