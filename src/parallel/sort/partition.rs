@@ -10,7 +10,8 @@ use super::{Order, phase, prefetch};
 
 /// Items above this size cost more to move than a mispredicted branch does.
 const LARGE_ITEM: usize = 96;
-const CACHE_LINE: usize = 64;
+/// So many items are compared before any of them is moved.
+const BLOCK: usize = 8;
 /// Each chunk needs a pivot from the sample, which must stay a small part of the items.
 const SHORTEST_CHUNK: usize = 32;
 const SAMPLES_PER_CHUNK: usize = 4;
@@ -49,6 +50,22 @@ pub(super) fn halve<'a, T>(part: &'a mut [T], order: &impl Order<T>) -> [&'a mut
     [front, &mut back[1..]]
 }
 
+/// Like `halve`, from a small sample. `None` if the sample has the pivot's key twice.
+pub(super) fn halve_if_distinct<'a, T>(part: &'a mut [T], order: &impl Order<T>) -> Option<[&'a mut [T]; 2]> {
+    let median = part.len().isqrt() / 8;
+    take_sample(part, 2 * median + 1);
+    order.std_sort_unstable(&mut part[..=2 * median]);
+    if !order.is_less(&part[median - 1], &part[median]) {
+        return None;
+    }
+    part.swap(0, median);
+    let (pivot, items) = part.split_first_mut()?;
+    let middle = without_branches(items, 0, 0, |item| order.is_less(item, pivot));
+    part.swap(0, middle);
+    let (front, back) = part.split_at_mut(middle);
+    Some([front, &mut back[1..]])
+}
+
 /// The least length for chunks that leaves them no more than the threads, since one more would take a round of
 /// its own. There are fewer parts than threads.
 fn longest_chunk(parts: &[usize], threads: usize) -> usize {
@@ -74,12 +91,7 @@ fn place_pivots<T>(part: &mut [T], length: usize, order: &impl Order<T>) {
     let chunks = part.len().div_ceil(length);
     // One thread selects from the sample. A smaller one would leave more items between the pivots.
     let size = part.len().isqrt() + SAMPLES_PER_CHUNK * chunks;
-    let stride = part.len() / size;
-    for index in 0..size {
-        // An irregular offset, so that periodic input gives a fair sample.
-        let offset = (index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 33;
-        part.swap(index, index * stride + offset as usize % stride);
-    }
+    take_sample(part, size);
     let first = (size - chunks) / 2;
     order.std_select(&mut part[..size], first);
     if chunks > 1 {
@@ -88,6 +100,17 @@ fn place_pivots<T>(part: &mut [T], length: usize, order: &impl Order<T>) {
     part[..first + chunks].rotate_right(chunks);
     for chunk in (1..chunks).rev() {
         part.swap(chunk, chunk * length);
+    }
+}
+
+/// Moves so many items from all over `part` to its front.
+fn take_sample<T>(part: &mut [T], size: usize) {
+    let stride = part.len() / size;
+    for index in 0..size {
+        // An irregular offset, so that periodic input gives a fair sample.
+        let fraction = (index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let offset = (u128::from(fraction) * stride as u128) >> 64;
+        part.swap(index, index * stride + offset as usize);
     }
 }
 
@@ -116,20 +139,21 @@ fn without_branches<T>(
     start: usize,
     is_low: impl Fn(&T) -> bool,
 ) -> usize {
-    let step = |items: &mut [T], front: &mut usize, index| {
-        let is_low = is_low(&items[index]);
-        items.swap(*front, index);
-        *front += usize::from(is_low);
-    };
-    let per_line = (CACHE_LINE / size_of::<T>()).max(1);
     let mut index = start;
-    while items.len() - index >= per_line {
+    while let Some(block) = items[index..].first_chunk::<BLOCK>() {
         prefetch::ahead_of(items, front);
         prefetch::ahead_of(items, index);
-        (0..per_line).for_each(|offset| step(items, &mut front, index + offset));
-        index += per_line;
+        // All comparisons come first. Some processors hold a load back until they know where earlier stores go.
+        for is_low in block.each_ref().map(&is_low) {
+            items.swap(front, index);
+            (front, index) = (front + usize::from(is_low), index + 1);
+        }
     }
-    (index..items.len()).for_each(|index| step(items, &mut front, index));
+    for index in index..items.len() {
+        let is_low = is_low(&items[index]);
+        items.swap(front, index);
+        front += usize::from(is_low);
+    }
     front
 }
 
