@@ -4,12 +4,16 @@
 //! a pivot of its own. The pivots are neighbours in the middle of a sample. Only the few items that lie between
 //! the least and the greatest pivot can end up on the wrong side.
 
-use std::mem;
+#![allow(unsafe_code)]
+
+use std::{mem, ptr};
 
 use super::{Order, phase, prefetch};
 
-/// Items above this size cost more to move than a mispredicted branch does.
-const LARGE_ITEM: usize = 96;
+/// Items up to this size cost less to move than to find out whether they must be.
+const SMALL_ITEM: usize = 16;
+/// The items of which one word tells whether they are on the wrong side.
+const WORD: usize = u64::BITS as usize;
 /// So many items are compared before any of them is moved.
 const BLOCK: usize = 8;
 /// Each chunk needs a pivot from the sample, which must stay a small part of the items.
@@ -51,7 +55,10 @@ pub(super) fn halve<'a, T>(part: &'a mut [T], order: &impl Order<T>) -> [&'a mut
 }
 
 /// Like `halve`, from a small sample. `None` if the sample has the pivot's key twice.
-pub(super) fn halve_if_distinct<'a, T>(part: &'a mut [T], order: &impl Order<T>) -> Option<[&'a mut [T]; 2]> {
+pub(super) fn halve_if_distinct<'a, T>(
+    part: &'a mut [T],
+    order: &impl Order<T>,
+) -> Option<[&'a mut [T]; 2]> {
     let median = part.len().isqrt() / 8;
     take_sample(part, 2 * median + 1);
     order.std_sort_unstable(&mut part[..=2 * median]);
@@ -59,9 +66,7 @@ pub(super) fn halve_if_distinct<'a, T>(part: &'a mut [T], order: &impl Order<T>)
         return None;
     }
     part.swap(0, median);
-    let (pivot, items) = part.split_first_mut()?;
-    let middle = without_branches(items, 0, 0, |item| order.is_less(item, pivot));
-    part.swap(0, middle);
+    let middle = partition(part, order);
     let (front, back) = part.split_at_mut(middle);
     Some([front, &mut back[1..]])
 }
@@ -119,7 +124,7 @@ fn take_sample<T>(part: &mut [T], size: usize) {
 /// Items that equal the pivot go to both sides, so that many equal keys cannot make one side large.
 fn partition<T>(chunk: &mut [T], order: &impl Order<T>) -> usize {
     let (pivot, items) = chunk.split_first_mut().expect("no chunk is empty");
-    let front = match size_of::<T>() > LARGE_ITEM {
+    let front = match size_of::<T>() > SMALL_ITEM {
         true => with_few_moves(items, pivot, order),
         false => {
             let half = items.len() / 2;
@@ -139,13 +144,16 @@ fn without_branches<T>(
     start: usize,
     is_low: impl Fn(&T) -> bool,
 ) -> usize {
+    assert!(front <= start);
     let mut index = start;
     while let Some(block) = items[index..].first_chunk::<BLOCK>() {
         prefetch::ahead_of(items, front);
         prefetch::ahead_of(items, index);
         // All comparisons come first. Some processors hold a load back until they know where earlier stores go.
-        for is_low in block.each_ref().map(&is_low) {
-            items.swap(front, index);
+        let (are_low, first) = (block.each_ref().map(&is_low), items.as_mut_ptr());
+        for is_low in are_low {
+            // SAFETY: `index` is in the block, and `front` is no greater.
+            unsafe { ptr::swap(first.add(front), first.add(index)) };
             (front, index) = (front + usize::from(is_low), index + 1);
         }
     }
@@ -157,19 +165,45 @@ fn without_branches<T>(
     front
 }
 
-/// Hoare's scheme.
+/// Hoare's scheme. It finds the items to swap a word of them at a time, without a branch for each.
 fn with_few_moves<T>(items: &mut [T], pivot: &T, order: &impl Order<T>) -> usize {
-    let (mut rest, mut front) = (items.iter_mut(), 0);
-    while let Some(item) = rest.next() {
-        if !order.is_less(item, pivot) {
-            match rest.rfind(|other| !order.is_less(pivot, other)) {
-                Some(low) => mem::swap(item, low),
-                None => break,
-            }
+    let (mut front, mut back) = (0, items.len());
+    // The items that are on the wrong side, among the first and the last of those in between.
+    let (mut highs, mut lows) = (0, 0);
+    while let Some((first, rest)) = items[front..back].split_first_chunk_mut() {
+        let Some(last) = rest.last_chunk_mut() else {
+            break;
+        };
+        if highs == 0 {
+            highs = bits_of(first, |item| !order.is_less(item, pivot));
         }
-        front += 1;
+        if lows == 0 {
+            lows = bits_of(last, |item| !order.is_less(pivot, item));
+        }
+        while highs != 0 && lows != 0 {
+            mem::swap(
+                &mut first[take_bit(&mut highs)],
+                &mut last[take_bit(&mut lows)],
+            );
+        }
+        front += WORD * usize::from(highs == 0);
+        back -= WORD * usize::from(lows == 0);
     }
-    front
+    let rest = &mut items[front..back];
+    front + without_branches(rest, 0, 0, |item| order.is_less(item, pivot))
+}
+
+#[inline(always)]
+fn bits_of<T>(items: &[T; WORD], test: impl Fn(&T) -> bool) -> u64 {
+    (items.iter().rev()).fold(0, |bits, item| 2 * bits + u64::from(test(item)))
+}
+
+/// Clears the lowest bit that is set, and returns its position.
+#[inline(always)]
+fn take_bit(bits: &mut u64) -> usize {
+    let position = bits.trailing_zeros() as usize;
+    *bits &= *bits - 1;
+    position % WORD
 }
 
 /// Adds the swaps that bring together the fronts of the chunks of `part`, and returns their total length.

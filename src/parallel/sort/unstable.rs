@@ -11,8 +11,8 @@ use super::{Order, partition, phase, presorted};
 
 /// Several leaves for each thread even out the threads' speeds.
 const LEAVES_PER_THREAD: usize = 4;
+/// A slice up to this long is left to std.
 const SHORT: usize = 256;
-const SMALL_ITEM: usize = 16;
 
 /// How one sort is shared.
 #[derive(Clone, Copy)]
@@ -80,12 +80,14 @@ fn sort_separately<T: Send>(parts: Vec<&mut [T]>, plan: Plan, order: &impl Order
     });
     let mut leaves = Vec::from_iter(leaves.into_iter().flatten());
     leaves.sort_by_key(|leaf| Reverse(leaf.len()));
-    phase::run(leaves, |leaf| sort_leaf(leaf, levels_for(leaf.len() / SHORT + 1), order));
+    phase::run(leaves, |leaf| {
+        sort_leaf(leaf, levels_for(leaf.len() / SHORT + 1), order)
+    });
 }
 
-/// std is better at short slices, at large items and at equal keys, and takes O(n log n) on any input.
+/// std is better at short slices and at equal keys, and takes O(n log n) on any input.
 fn sort_leaf<T>(items: &mut [T], levels: u32, order: &impl Order<T>) {
-    if size_of::<T>() <= SMALL_ITEM && items.len() > SHORT && levels > 0 {
+    if items.len() > SHORT && levels > 0 {
         if let Some(halves) = partition::halve_if_distinct(items, order) {
             return (halves.into_iter()).for_each(|half| sort_leaf(half, levels - 1, order));
         }
