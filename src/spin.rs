@@ -9,7 +9,7 @@ use crate::clock::Instant;
 use crate::sync::{MODELLED, Mutex, MutexGuard};
 
 /// A spin begins with about a microsecond of pauses, in so many rounds.
-pub(crate) const PAUSING_ROUNDS: u32 = 16;
+const PAUSING_ROUNDS: u32 = 16;
 const PAUSES_PER_ROUND: u32 = 3;
 /// A yield that takes this long has given the core away for a time slice. A parked thread gets it back sooner,
 /// since the system favours threads that wake.
@@ -28,14 +28,35 @@ thread_local! {
 /// A model polls once.
 #[inline]
 pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+    spin_in_phases(yields, |_| poll())
+}
+
+/// What a spin does if its poll fails.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Pausing,
+    Yielding,
+}
+
+/// Like `spin`, for a poll that must know what comes next.
+#[inline]
+pub(crate) fn spin_in_phases<T>(
+    yields: u32,
+    mut poll: impl FnMut(Phase) -> Option<T>,
+) -> Option<T> {
     // A pause only holds up the threads that share the core.
     let shares_core = (SLOW_YIELD / 256..SLOW_YIELD).contains(&LAST_YIELD.get());
     for round in PAUSING_ROUNDS * u32::from(shares_core).. {
-        if let found @ Some(_) = poll() {
+        let phase = if round < PAUSING_ROUNDS {
+            Phase::Pausing
+        } else {
+            Phase::Yielding
+        };
+        if let found @ Some(_) = poll(phase) {
             return found;
         } else if MODELLED {
             break;
-        } else if round < PAUSING_ROUNDS {
+        } else if phase == Phase::Pausing {
             pause(PAUSES_PER_ROUND);
         } else if round >= PAUSING_ROUNDS + yields || !yield_unless_banned() {
             break;

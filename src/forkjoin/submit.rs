@@ -7,7 +7,7 @@ use super::pool::ThreadPool;
 use crate::clock::Deadline;
 use crate::runtime::Registry;
 use crate::stats::{RunState, Stats};
-use crate::task::{Applicant, Dump, Entrance, Executor, Rejected, Task, waiting_methods};
+use crate::task::{Applicant, Dump, Entrance, Executor, Receiver, Rejected, Task, waiting_methods};
 
 impl Group {
     fn applicant(&self, task: Task) -> Applicant<&Registry> {
@@ -21,7 +21,13 @@ impl Group {
 
 impl Executor for ThreadPool {
     #[inline]
-    fn execute(&self, f: impl FnOnce() + Send + 'static) -> Result<(), Rejected> {
+    fn execute(
+        self: <&Self as Receiver>::Ref,
+        f: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Rejected>
+    where
+        Self: Sized,
+    {
         (self.registry.try_execute(f)).or_else(|f| self.execute_task(Task::new(f)))
     }
 

@@ -58,7 +58,7 @@ pub(crate) struct PoolState {
     pub(super) is_held_open: bool,
     /// What the source was last told, if it shares its cores.
     pub(super) reported: Option<Load>,
-    /// A copy of those bits in the idle word, which searchers keep changing.
+    /// A copy of the idle word's wakeable bits, since searchers keep that word's cache line busy.
     pub(super) wakeable_bits: u64,
     pub(super) largest: usize,
     pub(super) parks: u64,

@@ -75,7 +75,7 @@ impl<S: Source> Locked<'_, S> {
     }
 
     /// Makes a searcher of a parked worker, and says whether there was one. The worker counts as searching at once,
-    /// so that a burst of jobs wakes no more.
+    /// so that no other is woken for the same job.
     fn wake_parked(&mut self, taker: Taker) -> bool {
         let Some(slot) = self.state().next_parked(taker) else {
             return false;

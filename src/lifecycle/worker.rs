@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::{AttachUntil, Taker};
-use crate::spin;
+use crate::spin::{self, Phase};
 
 /// How often an idle worker's search yields the core at most.
 const MOST_YIELDS: u32 = 64;
@@ -50,14 +50,14 @@ impl WorkerState {
 
     /// Polls for as long as the search of such a taker lasts at most.
     #[inline]
-    pub(crate) fn spin<T>(&self, taker: Taker, poll: impl FnMut() -> Option<T>) -> Option<T> {
+    pub(crate) fn spin<T>(&self, taker: Taker, poll: impl FnMut(Phase) -> Option<T>) -> Option<T> {
         let yields = match taker {
             Taker::Any => WAITER_YIELDS,
             Taker::BetweenJobs if self.mode == AttachUntil::Retired => MOST_YIELDS,
             // A stand-in has work of its own to go back to.
             Taker::BetweenJobs => 0,
         };
-        spin::spin(yields, poll)
+        spin::spin_in_phases(yields, poll)
     }
 
     pub(super) fn slept(&self, time: Duration) {

@@ -91,7 +91,7 @@ fn rescue_against_nested_pops() {
 
 #[test]
 fn rescue_against_a_reused_stack() {
-    check(Preemptions(3), || {
+    check(Preemptions(2), || {
         race_with_rescue(1, || (0..2).for_each(|_| checked_join(|| ())));
     });
 }

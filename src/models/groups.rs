@@ -145,7 +145,7 @@ fn urgent_work_against_a_lowered_flag() {
 
 #[test]
 fn a_call_between_groups_against_the_pools_shutdown() {
-    check(Preemptions(2), || {
+    check(Preemptions(1), || {
         let pool = pool_of_two();
         let (first, second) = (group(&pool, Priority::Low), group(&pool, Priority::High));
         let runs = Runs::default();

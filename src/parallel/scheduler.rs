@@ -43,11 +43,6 @@ pub(crate) fn is_beyond_share() -> bool {
     })
 }
 
-/// Whether the job that this thread runs lies on top of another job, which has yielded to it.
-pub(crate) fn is_in_yield() -> bool {
-    Worker::with_current(|worker| worker.is_some_and(|worker| worker.is_yielding.get()))
-}
-
 /// Waits for a loop's helpers, inside [`LoopPool::enter`]. Runs nothing unrelated meanwhile.
 pub(crate) fn wait_for_helpers(latch: &Latch) {
     runtime::wait_for_loop(latch);
@@ -154,7 +149,7 @@ impl LoopPool<'_> {
         }
     }
 
-    /// Queues `helper`, which must not unwind, among the submitted tasks, which no wait starts. It may
+    /// Queues `helper`, which must not unwind, among the submitted tasks, where no wait or yield starts it. It may
     /// outlive the loop. Refuses if it would be of no use now.
     pub(crate) fn post_between_jobs(&self, helper: impl FnOnce() + Send + 'static) -> bool {
         let registry = self.registry;

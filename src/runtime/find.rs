@@ -3,7 +3,7 @@
 //! The order is rayon-core's: the worker's own jobs, its mail, other workers' jobs, and then those from outside.
 //! Only a submitted task, or a group's share, changes that order, and only between jobs.
 
-use super::{Job, Slot, Worker};
+use super::{Job, Slot, Submitter, Worker};
 use crate::context::Region;
 use crate::lifecycle::Look;
 
@@ -30,13 +30,15 @@ pub(super) enum Reach {
     Broadcasts,
     /// All but submitted tasks.
     Jobs,
+    /// All but the helpers of streams.
     JobsAndTasks,
+    Everything,
 }
 
 impl Policy<'_> {
     const BETWEEN_JOBS: Self = Self {
         region: None,
-        reach: Reach::JobsAndTasks,
+        reach: Reach::Everything,
     };
 
     /// Whether producers can count on such a worker.
@@ -47,7 +49,7 @@ impl Policy<'_> {
 
     #[inline]
     pub(super) fn takes_tasks(self) -> bool {
-        self.region.is_none() && self.reach == Reach::JobsAndTasks
+        self.region.is_none() && matches!(self.reach, Reach::JobsAndTasks | Reach::Everything)
     }
 }
 
@@ -76,7 +78,7 @@ impl Worker {
             turn if turn == 0 && has_turns || is_spare && slot.mailbox.has_mail() => {
                 slot.mailbox.take(None)
             }
-            turn if turn == TURN && has_turns => registry.injector.take_any(&self.contention),
+            turn if turn == TURN && has_turns => self.take_outside(Policy::BETWEEN_JOBS),
             turn if turn == 2 * TURN && is_short_of_workers => {
                 self.rescue(None);
                 self.steal(None, usize::MAX).or_else(|| slot.steal(None))
@@ -100,7 +102,7 @@ impl Worker {
         }
         // A thief would only leave the owner idle, while tasks wait.
         if policy.takes_tasks() && !injector.tasks.is_empty() {
-            if let job @ Some(_) = injector.take_any(&self.contention) {
+            if let job @ Some(_) = self.take_outside(policy) {
                 return job;
             }
         }
@@ -133,11 +135,18 @@ impl Worker {
         }
         let job = match region {
             Some(region) => injector.take_call_in(region),
-            None if policy.takes_tasks() => injector.take_any(&self.contention),
+            None if policy.takes_tasks() => self.take_outside(policy),
             None => injector.take_job(),
         };
         self.last_came_from_outside.set(job.is_some());
         job
+    }
+
+    /// The oldest job from outside, or task, for a policy that takes tasks.
+    #[inline]
+    fn take_outside(&self, policy: Policy<'_>) -> Option<Job> {
+        let admits = |from| policy.reach == Reach::Everything || from != Submitter::Stream;
+        self.registry.injector.take_any(&self.contention, admits)
     }
 
     /// Tries so many victims, from the one that last had a job, and asks those that have none for their forks.

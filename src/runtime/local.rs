@@ -156,7 +156,8 @@ impl Worker {
     }
 
     pub(super) fn take_own_task(&self) -> Option<Job> {
-        self.registry.injector.tasks.take_from(self.as_submitter())
+        let is_own = |submitter| submitter == self.as_submitter();
+        (self.registry.injector.tasks).take_if(&self.contention, is_own, |_| true)
     }
 
     /// Whether this worker has forked or spawned work that nobody has started.

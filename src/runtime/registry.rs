@@ -233,7 +233,7 @@ impl Member for Registry {
                 + local
                 + tasks.len().saturating_sub(self.tombstones()),
             completed: spawned + total(|counters| &counters.completed),
-            submitted: spawned + self.injector.tasks.pushes() + self.unqueued.load(Relaxed),
+            submitted: spawned + self.injector.tasks.submitted() + self.unqueued.load(Relaxed),
             rejected: self.rejected.load(Relaxed),
             steals: total(|counters| &counters.steals),
             rescues: total(|counters| &counters.rescues),

@@ -258,7 +258,7 @@ impl<'a> Waiter<'a> {
         } else if policy.reach == Reach::Broadcasts {
             None
         } else {
-            let found = worker.state.spin(Taker::Any, || poll(Look::Anywhere));
+            let found = worker.state.spin(Taker::Any, |_| poll(Look::Anywhere));
             found.or_else(|| poll(Look::Last))?
         }
     }
@@ -381,9 +381,7 @@ impl Worker {
         let borrow = Borrow::new();
         unwind::abort_on_unwind(|| {
             let job = find(Limit::by_stack().policy(borrow.context().region, Reach::JobsAndTasks));
-            let was_yielding = self.is_yielding.replace(true);
             let has_run = job.map(|job| self.run(job)).is_some();
-            self.is_yielding.set(was_yielding);
             self.resume_own_work();
             self.registry.lifecycle.work_if_unstaffed();
             has_run

@@ -24,8 +24,6 @@ pub(crate) struct Worker {
     pub(super) is_using_deque: Cell<bool>,
     /// Whether the worker is inside `blocking`.
     pub(super) is_blocking: Cell<bool>,
-    /// Whether the worker runs a job for a yield.
-    pub(crate) is_yielding: Cell<bool>,
     /// Where the next steal begins.
     pub(super) next_victim: Cell<usize>,
     pub(super) looks_since_job: Cell<u32>,
@@ -72,7 +70,6 @@ impl Worker {
             credit: Credit::default(),
             is_using_deque: Cell::new(false),
             is_blocking: Cell::new(false),
-            is_yielding: Cell::new(false),
             looks_since_job: Cell::new(0),
             last_came_from_outside: Cell::new(false),
             backoff: StealBackoff::default(),

@@ -19,7 +19,7 @@ mod receiver {
         type Ref = Self;
     }
 }
-use receiver::Receiver;
+pub(crate) use receiver::Receiver;
 
 /// Any pool: [`ThreadPoolExecutor`](crate::ThreadPoolExecutor),
 /// [`ScheduledExecutor`](crate::ScheduledExecutor) or the work-stealing [`ThreadPool`](crate::ThreadPool).

@@ -287,7 +287,7 @@ fn a_source_or_sink_may_wait_for_a_job_of_the_pool() {
     });
 }
 
-/// The other worker is held, so only the yield can start the stream's helper.
+/// The other worker is held, so only a yield could start the stream's helper.
 #[test]
 fn a_yield_in_map_does_not_bury_the_item_that_the_source_waits_for() {
     in_pools(&[2], |_| {

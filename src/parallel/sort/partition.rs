@@ -54,7 +54,7 @@ pub(super) fn halve<'a, T>(part: &'a mut [T], order: &impl Order<T>) -> [&'a mut
     [front, &mut back[1..]]
 }
 
-/// Like `halve`, from a small sample. `None` if the sample has the pivot's key twice.
+/// Like `halve`, from a small sample. `None` if the item before the pivot in the sample equals it.
 pub(super) fn halve_if_distinct<'a, T>(
     part: &'a mut [T],
     order: &impl Order<T>,
@@ -121,7 +121,7 @@ fn take_sample<T>(part: &mut [T], size: usize) {
 
 /// Partitions `chunk` around its first item, and returns the length of the front.
 ///
-/// Items that equal the pivot go to both sides, so that many equal keys cannot make one side large.
+/// Most items that equal the pivot are shared between the sides, so that many equal keys cannot make one side large.
 fn partition<T>(chunk: &mut [T], order: &impl Order<T>) -> usize {
     let (pivot, items) = chunk.split_first_mut().expect("no chunk is empty");
     let front = match size_of::<T>() > SMALL_ITEM {

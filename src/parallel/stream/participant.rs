@@ -123,10 +123,6 @@ where
     fn run(&mut self) {
         let (mut state, mut has_spun) = (self.lock(), false);
         if self.role == Role::Helper {
-            // The source or the sink could wait for the job that has yielded, and bury it for good.
-            if scheduler::is_in_yield() {
-                return state.cancel_call();
-            }
             state.add_helper();
         }
         loop {

@@ -93,7 +93,7 @@ impl<I: Iterator, R, S, E> State<I, R, S, E> {
         self.present_helpers += 1;
     }
 
-    /// For a call that the pool or the helper has refused.
+    /// For a call that the pool has refused.
     pub(super) fn cancel_call(&mut self) {
         self.called_helpers -= 1;
     }

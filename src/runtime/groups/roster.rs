@@ -105,9 +105,9 @@ impl<M: Member> Groups<M> {
             return;
         };
         // Only a thread that is about to end has time to wait.
-        let deadline = match owner.lifecycle().is_own_thread() {
-            true => Deadline::after(CLEAN_UP_TIME),
-            false => Deadline::after(Duration::ZERO),
+        let mut timeout = match owner.lifecycle().is_own_thread() {
+            true => CLEAN_UP_TIME,
+            false => Duration::ZERO,
         };
         let mut locked = roster.lock();
         let is_other = |group: &&Arc<M>| !Arc::ptr_eq(group, &owner);
@@ -118,12 +118,18 @@ impl<M: Member> Groups<M> {
         ending.push(owner);
         drop(locked);
         for group in ending {
-            if group.lifecycle().await_termination(deadline) {
-                let (totals, roster) = (group.own_stats(), &mut *roster.lock());
-                roster.ending.retain(|other| !Arc::ptr_eq(other, &group));
-                if roster.groups.remove(&group.groups().serial()).is_some() {
-                    roster.departed.add(&totals);
-                }
+            // Each group gets the whole time-out, since they end one after the other.
+            if !group
+                .lifecycle()
+                .await_termination(Deadline::after(timeout))
+            {
+                timeout = Duration::ZERO;
+                continue;
+            }
+            let (totals, roster) = (group.own_stats(), &mut *roster.lock());
+            roster.ending.retain(|other| !Arc::ptr_eq(other, &group));
+            if roster.groups.remove(&group.groups().serial()).is_some() {
+                roster.departed.add(&totals);
             }
         }
     }

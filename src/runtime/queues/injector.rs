@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::iter;
 
 use super::persist;
-use super::tasks::{Stamp, TaskQueue};
+use super::tasks::{Stamp, Submitter, TaskQueue};
 use crate::context::region::admits;
 use crate::context::{Region, RegionRef};
 use crate::spin::Contention;
@@ -140,9 +140,13 @@ impl<J> Injector<J> {
         self.set_back_len(self.back_len.load(Relaxed) + 1);
     }
 
-    /// The oldest job or task.
+    /// The oldest job, or task whose submitter `admits` accepts.
     #[inline]
-    pub(crate) fn take_any(&self, contention: &Contention) -> Option<J> {
+    pub(crate) fn take_any(
+        &self,
+        contention: &Contention,
+        admits: impl Fn(Submitter) -> bool,
+    ) -> Option<J> {
         // Read first, so that every task which is older than the back's first job is seen.
         let has_back = self.has_back();
         let is_oldest = |task| {
@@ -151,7 +155,8 @@ impl<J> Injector<J> {
             };
             self.front.is_empty() && !self.lock_if_used().is_some_and(has_older)
         };
-        (self.tasks.take_if(contention, is_oldest)).or_else(|| self.take_after_look(has_back))
+        (self.tasks.take_if(contention, admits, is_oldest))
+            .or_else(|| self.take_after_look(has_back))
     }
 
     /// The oldest job other than a task.

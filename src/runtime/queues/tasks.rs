@@ -9,20 +9,21 @@ use std::mem;
 use crossbeam_utils::CachePadded;
 
 use crate::spin::Contention;
+use crate::sync::Mutex;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{Mutex, MutexGuard};
 
 /// How many tasks had been submitted before some moment.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Stamp(u64);
+pub(crate) struct Stamp(u64);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Submitter {
     Outside,
     /// The worker of this index.
     Worker(u32),
-    /// The job is a stream's helper, which does not count as submitted.
+    /// The job is a stream's helper, which does not count as submitted. No yield starts it, since the stream's
+    /// source or sink could wait for the job that has yielded.
     Stream,
 }
 
@@ -48,6 +49,7 @@ impl<T> Side<T> {
 struct Inbox<J> {
     entries: VecDeque<Entry<J>>,
     next: Stamp,
+    submitted: u64,
 }
 
 struct Outbox<J> {
@@ -67,8 +69,12 @@ pub(crate) struct TaskQueue<J> {
 
 impl<J> TaskQueue<J> {
     pub(super) fn new() -> Self {
-        let (entries, next) = (VecDeque::new(), Stamp::default());
-        let inbox = Side::new(Inbox { entries, next });
+        let (entries, next, submitted) = (VecDeque::new(), Stamp::default(), 0);
+        let inbox = Side::new(Inbox {
+            entries,
+            next,
+            submitted,
+        });
         let (entries, at_inbox) = (VecDeque::new(), Contention::default());
         let outbox = Side::new(Outbox { entries, at_inbox });
         Self { inbox, outbox }
@@ -87,9 +93,8 @@ impl<J> TaskQueue<J> {
         self.inbox.len.load(Acquire) + self.outbox.len.load(Relaxed)
     }
 
-    /// How many tasks have ever been queued.
-    pub(crate) fn pushes(&self) -> u64 {
-        self.stamp().0
+    pub(crate) fn submitted(&self) -> u64 {
+        self.inbox.locked.lock().submitted
     }
 
     pub(super) fn stamp(&self) -> Stamp {
@@ -100,7 +105,8 @@ impl<J> TaskQueue<J> {
     pub(crate) fn push(&self, job: J, submitter: Submitter) {
         let inbox = &mut *self.inbox.locked.lock();
         let stamp = inbox.next;
-        inbox.next.0 += u64::from(submitter != Submitter::Stream);
+        inbox.next.0 += 1;
+        inbox.submitted += u64::from(submitter != Submitter::Stream);
         inbox.entries.push_back(Entry {
             job,
             stamp,
@@ -121,24 +127,26 @@ impl<J> TaskQueue<J> {
         self.inbox.len.store(0, Release);
     }
 
-    fn lock_all(&self) -> MutexGuard<'_, Outbox<J>> {
-        let mut outbox = self.outbox.locked.lock();
-        self.refill(&mut outbox);
-        outbox
-    }
-
-    /// The oldest task, if `is_due` accepts its stamp.
+    /// The oldest task whose submitter `admits` accepts, if `is_due` accepts its stamp.
     #[inline]
-    pub(super) fn take_if(
+    pub(crate) fn take_if(
         &self,
         contention: &Contention,
+        admits: impl Fn(Submitter) -> bool,
         is_due: impl FnOnce(Stamp) -> bool,
     ) -> Option<J> {
         let mut outbox = (!self.is_empty()).then(|| contention.lock(&self.outbox.locked))?;
-        if outbox.entries.is_empty() {
+        let oldest = |outbox: &Outbox<J>| {
+            outbox
+                .entries
+                .iter()
+                .position(|entry| admits(entry.submitter))
+        };
+        let at = oldest(&outbox).or_else(|| {
             self.refill(&mut outbox);
-        }
-        let entry = is_due(outbox.entries.front()?.stamp).then(|| outbox.entries.pop_front())??;
+            oldest(&outbox)
+        })?;
+        let entry = is_due(outbox.entries[at].stamp).then(|| outbox.entries.remove(at))??;
         self.outbox.len.store(outbox.entries.len(), Relaxed);
         if outbox.entries.is_empty() {
             outbox.entries.shrink_to(KEPT_ENTRIES);
@@ -146,17 +154,10 @@ impl<J> TaskQueue<J> {
         Some(entry.job)
     }
 
-    /// The oldest task that came from `submitter`.
-    pub(crate) fn take_from(&self, submitter: Submitter) -> Option<J> {
-        let mut outbox = (!self.is_empty()).then(|| self.lock_all())?;
-        let position = (outbox.entries.iter()).position(|entry| entry.submitter == submitter)?;
-        self.outbox.len.store(outbox.entries.len() - 1, Relaxed);
-        Some(outbox.entries.remove(position)?.job)
-    }
-
     /// Takes out the tasks that `is_unwanted` picks, which runs under the lock.
     pub(crate) fn extract(&self, is_unwanted: impl Fn(&J) -> bool) -> Vec<J> {
-        let mut outbox = self.lock_all();
+        let mut outbox = self.outbox.locked.lock();
+        self.refill(&mut outbox);
         let (unwanted, kept): (VecDeque<_>, _) = outbox
             .entries
             .drain(..)
