@@ -80,7 +80,8 @@ impl PoolState {
             parkers: Vec::new(),
             regular: set(0..slots),
             spare: set(slots..slots + spares),
-            helping: Vec::new(),
+            // So that a `join` which has to wait allocates nothing.
+            helping: Vec::with_capacity(slots),
             growth,
             limits,
             share: usize::MAX,
