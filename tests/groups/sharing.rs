@@ -1,6 +1,6 @@
 //! How many of a group's jobs run at once. The jobs sleep, and so stand for work on cores that may not be there.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -23,7 +23,9 @@ enum Shape {
 #[derive(Default)]
 struct State {
     steps: Gauge,
-    /// How many steps were under way as each one began.
+    /// A step waits a while for so many to be under way, since a busy machine seldom runs them together.
+    expected: AtomicUsize,
+    /// How many steps were under way during each one.
     readings: Mutex<Vec<usize>>,
     stop: AtomicBool,
 }
@@ -32,6 +34,10 @@ impl State {
     /// Says whether the load goes on.
     fn step(&self) -> bool {
         self.steps.during(|| {
+            let is_early = |_: &u32| self.steps.under_way() < self.expected.load(Relaxed);
+            (0..20)
+                .take_while(is_early)
+                .for_each(|_| thread::sleep(Duration::from_millis(1)));
             self.readings.lock().unwrap().push(self.steps.under_way());
             thread::sleep(Duration::from_millis(1));
         });
@@ -97,11 +103,11 @@ impl Drop for Load {
     }
 }
 
-/// Waits until each load has stayed within its share for several looks in a row, and then used all of it. On a busy
-/// machine most looks find fewer threads running.
+/// Waits until each load has stayed within its share for several looks in a row, and then used all of it.
 #[track_caller]
 fn await_shares(shares: &[(&Load, usize)]) {
     for (number, &(load, share)) in shares.iter().enumerate() {
+        load.0.expected.store(share, Relaxed);
         let (mut looks_within, mut last) = (0, None);
         wait_until(&format!("load {number} runs {share} workers"), || {
             let running = load.running();

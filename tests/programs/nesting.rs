@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::program::{Node, NodeId, Op};
+use crate::program::{Node, NodeId, Op, Place};
 
 /// What a node is to the scheduler.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,6 +52,17 @@ pub struct Layer {
 
 thread_local!(static TOP: Cell<Option<Layer>> = const { Cell::new(None) });
 
+/// Whether a `join` or a scope below `node` may be handed to another thread. That can be a loop's waiting caller,
+/// which then waits as those calls do anywhere, with no layer to show it.
+fn may_hand_over_a_wait(node: &Node) -> bool {
+    let is_handed_over = match &node.op {
+        Op::Join(pool, _) => node.pool != Some(*pool),
+        Op::Scope(scope) => matches!(scope.place, Place::InPool) && node.pool != Some(scope.pool),
+        _ => false,
+    };
+    is_handed_over || (node.op.children().into_iter()).any(|child| may_hand_over_a_wait(child))
+}
+
 impl Layer {
     pub fn of(node: &Node, lineage: &Lineage) -> Self {
         Self {
@@ -59,7 +70,7 @@ impl Layer {
             last: node.last,
             activity: match node.op {
                 Op::Yield => Activity::Yields,
-                Op::Loop(..) => Activity::Loops,
+                Op::Loop(..) if !may_hand_over_a_wait(node) => Activity::Loops,
                 Op::Submit(..) => Activity::JoinsOwnTasks,
                 Op::JoinTask(task) => Activity::JoinsTask(task),
                 _ => Activity::Other,
