@@ -10,8 +10,6 @@ use crate::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 /// A guest waits for a searcher to park or to find a job.
 const SLOT_WANTED: u64 = 4;
-/// A producer wakes a worker for each job, until so many search. Those wake the others.
-const WOKEN_BY_PRODUCER: usize = 8;
 const SEARCHERS: u64 = (1 << 24) - 1;
 
 impl Taker {
@@ -90,15 +88,6 @@ impl IdleState {
     pub(super) fn lacks_searcher(&self, taker: Taker) -> bool {
         let mask = SEARCHERS << taker.shift() | taker.wakeable_bit();
         self.word.load(Relaxed) & mask == taker.wakeable_bit()
-    }
-
-    /// How many such searchers there should be, if a producer should wake one more. It must where there is none.
-    #[inline]
-    pub(super) fn shortage(&self, taker: Taker, queued: impl FnOnce() -> usize) -> Option<usize> {
-        let word = self.word.load(Relaxed);
-        let searchers = (word >> taker.shift() & SEARCHERS) as usize;
-        let is_wanted = || searchers == 0 || searchers < WOKEN_BY_PRODUCER && searchers < queued();
-        (word & taker.wakeable_bit() != 0 && is_wanted()).then_some(searchers + 1)
     }
 
     pub(super) fn add_searcher(&self, taker: Taker) {

@@ -10,19 +10,18 @@ use crate::sync::atomic::Ordering::Relaxed;
 
 impl<S: Source> Lifecycle<S> {
     /// Makes sure that work which was published outside the lock gets such a taker, if one can be had. A
-    /// caller that is no worker then calls [`work_if_unstaffed`](Self::work_if_unstaffed). `queued` estimates
-    /// how many jobs wait where the work was put.
+    /// caller that is no worker then calls [`work_if_unstaffed`](Self::work_if_unstaffed).
     #[inline]
-    pub(crate) fn notify(&self, taker: Taker, queued: impl FnOnce() -> usize) {
+    pub(crate) fn notify(&self, taker: Taker) {
         IdleState::after_publish();
-        if let Some(wanted) = self.idle.shortage(taker, queued) {
-            self.wake_searcher(taker, wanted);
+        if self.idle.lacks_searcher(taker) {
+            self.wake_searcher(taker);
         }
     }
 
     #[cold]
-    fn wake_searcher(&self, taker: Taker, wanted: usize) {
-        self.lock().wake_searchers(taker, wanted);
+    fn wake_searcher(&self, taker: Taker) {
+        self.lock().wake_searchers(taker, 1);
     }
 
     /// `false` if the pool has a worker, or none could be started.
@@ -52,9 +51,8 @@ impl<S: Source> Locked<'_, S> {
     /// Like [`Lifecycle::notify`], for work that was published under the lock.
     #[inline]
     pub(crate) fn notify(&mut self) {
-        let queued = || self.searchers_wanted(Taker::Any, usize::MAX);
-        if let Some(wanted) = self.lifecycle().idle.shortage(Taker::Any, queued) {
-            self.wake_searchers(Taker::Any, wanted);
+        if self.lifecycle().idle.lacks_searcher(Taker::Any) {
+            self.wake_searchers(Taker::Any, 1);
         }
     }
 

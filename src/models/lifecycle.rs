@@ -97,7 +97,7 @@ impl Pool {
 
     fn submit(&self, job: impl FnOnce() + Send + 'static) {
         self.jobs.push(Box::new(job));
-        self.lifecycle.notify(Taker::Any, || 1);
+        self.lifecycle.notify(Taker::Any);
         self.lifecycle.work_if_unstaffed();
     }
 

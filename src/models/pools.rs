@@ -119,7 +119,7 @@ fn a_returned_pass_shows_the_job_of_its_holder() {
         drop(pass);
         closer.join().unwrap();
         loom::skip_branch();
-        pool.registry.lifecycle.notify(Taker::Any, || 1);
+        pool.registry.lifecycle.notify(Taker::Any);
         terminate(&pool);
     });
 }

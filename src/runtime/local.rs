@@ -95,7 +95,7 @@ impl Worker {
             // SAFETY: the caller's promise.
             unsafe { self.slot().regions.push(region, job) };
         }
-        self.registry.announce(region, || self.slot().queued());
+        self.registry.announce(region);
     }
 
     #[inline]

@@ -89,7 +89,7 @@ impl Worker {
         drop(turn);
         // A region's waiters need no wake-up, since they do not sleep while one of its workers hides work.
         if counters.rescues.get() > rescues {
-            self.registry.announce(None, || 1);
+            self.registry.announce(None);
         }
     }
 
@@ -162,7 +162,7 @@ impl Worker {
             if flag == Flag::MayLower {
                 self.hide_unless_wanted(context);
             }
-            self.registry.announce(region, || slot.queued());
+            self.registry.announce(region);
         }
     }
 

@@ -109,8 +109,8 @@ impl Registry {
 
     /// Gets workers for jobs of `region` that were just queued.
     #[inline]
-    pub(super) fn announce(&self, region: Option<&Region<'_>>, queued: impl FnOnce() -> usize) {
-        self.lifecycle.notify(Taker::Any, queued);
+    pub(super) fn announce(&self, region: Option<&Region<'_>>) {
+        self.lifecycle.notify(Taker::Any);
         region.inspect(|region| self.sleepers_in(region).wake_all());
     }
 
@@ -118,7 +118,7 @@ impl Registry {
     #[inline]
     pub(crate) fn inject(&self, job: Job) {
         self.injector.push(job);
-        self.announce(None, || self.injector.count_jobs());
+        self.announce(None);
     }
 
     /// Like `inject`, for a job that somebody waits for. A job of a region needs a caller.
@@ -138,7 +138,7 @@ impl Registry {
         };
         // SAFETY: the caller's promise.
         unsafe { self.injector.push_call(caller, region, job) };
-        self.announce(region, || self.injector.count_jobs());
+        self.announce(region);
         self.call_sleepers.wake_all();
     }
 
@@ -147,7 +147,7 @@ impl Registry {
     pub(crate) fn queue_task(&self, task: Job, submitter: Submitter) {
         let tasks = &self.injector.tasks;
         tasks.push(task, submitter);
-        self.lifecycle.notify(Taker::BetweenJobs, || tasks.len());
+        self.lifecycle.notify(Taker::BetweenJobs);
         if self.tombstones() >= LEAST_SWEPT && self.tombstones() > tasks.len() / 2 {
             let swept = tasks.extract(Job::is_tombstone);
             self.tombstones.fetch_sub(swept.len() as isize, Relaxed);
