@@ -8,7 +8,8 @@
 
 use std::{mem, ptr};
 
-use super::{Order, phase, prefetch};
+use super::prefetch::{self, Pointees};
+use super::{Order, phase};
 
 /// Items up to this size cost less to move than to find out whether they must be.
 const SMALL_ITEM: usize = 16;
@@ -124,12 +125,14 @@ fn take_sample<T>(part: &mut [T], size: usize) {
 /// Most items that equal the pivot are shared between the sides, so that many equal keys cannot make one side large.
 fn partition<T>(chunk: &mut [T], order: &impl Order<T>) -> usize {
     let (pivot, items) = chunk.split_first_mut().expect("no chunk is empty");
+    let is_low = |item: &T| order.is_less(item, pivot);
+    let pointees = Pointees::faster_for(items, is_low);
     let front = match size_of::<T>() > SMALL_ITEM {
-        true => with_few_moves(items, pivot, order),
+        true => with_few_moves(items, pivot, pointees, order),
         false => {
             let half = items.len() / 2;
-            let front = without_branches(&mut items[..half], 0, 0, |x| order.is_less(x, pivot));
-            without_branches(items, front, half, |x| !order.is_less(pivot, x))
+            let front = without_branches(&mut items[..half], 0, 0, pointees, is_low);
+            without_branches(items, front, half, pointees, |x| !order.is_less(pivot, x))
         }
     };
     chunk.swap(0, front);
@@ -142,6 +145,7 @@ fn without_branches<T>(
     items: &mut [T],
     mut front: usize,
     start: usize,
+    pointees: Pointees,
     is_low: impl Fn(&T) -> bool,
 ) -> usize {
     assert!(front <= start);
@@ -149,6 +153,7 @@ fn without_branches<T>(
     while let Some(block) = items[index..].first_chunk::<BLOCK>() {
         prefetch::ahead_of(items, front);
         prefetch::ahead_of(items, index);
+        pointees.before(items.iter().skip(index + 2 * BLOCK).take(BLOCK));
         // All comparisons come first. Some processors hold a load back until they know where earlier stores go.
         let (are_low, first) = (block.each_ref().map(&is_low), items.as_mut_ptr());
         for is_low in are_low {
@@ -166,7 +171,12 @@ fn without_branches<T>(
 }
 
 /// Hoare's scheme. It finds the items to swap a word of them at a time, without a branch for each.
-fn with_few_moves<T>(items: &mut [T], pivot: &T, order: &impl Order<T>) -> usize {
+fn with_few_moves<T>(
+    items: &mut [T],
+    pivot: &T,
+    pointees: Pointees,
+    order: &impl Order<T>,
+) -> usize {
     let (mut front, mut back) = (0, items.len());
     // The items that are on the wrong side, among the first and the last of those in between.
     let (mut highs, mut lows) = (0, 0);
@@ -175,9 +185,11 @@ fn with_few_moves<T>(items: &mut [T], pivot: &T, order: &impl Order<T>) -> usize
             break;
         };
         if highs == 0 {
+            pointees.before(first.iter().rev());
             highs = bits_of(first, |item| !order.is_less(item, pivot));
         }
         if lows == 0 {
+            pointees.before(last.iter().rev());
             lows = bits_of(last, |item| !order.is_less(pivot, item));
         }
         while highs != 0 && lows != 0 {
@@ -190,7 +202,7 @@ fn with_few_moves<T>(items: &mut [T], pivot: &T, order: &impl Order<T>) -> usize
         back -= WORD * usize::from(lows == 0);
     }
     let rest = &mut items[front..back];
-    front + without_branches(rest, 0, 0, |item| order.is_less(item, pivot))
+    front + without_branches(rest, 0, 0, pointees, |item| order.is_less(item, pivot))
 }
 
 #[inline(always)]
@@ -231,4 +243,28 @@ fn plan_swaps<'a, T>(
         late_lows.extend((!lows.1.is_empty()).then_some(lows.1));
     }
     middle
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::By;
+    use super::*;
+
+    /// A sort chooses by the clock, so only this is sure to prefetch. The items have padding.
+    #[test]
+    fn both_schemes_partition_items_whose_pointees_are_prefetched() {
+        type Item = (Box<u32>, u8);
+        let (pivot, order) = ((Box::new(400), 0), By(|a: &Item, b: &Item| a.cmp(b)));
+        let schemes: [&dyn Fn(&mut [Item]) -> usize; 2] = [
+            &|items| with_few_moves(items, &pivot, Pointees::Prefetched, &order),
+            &|items| without_branches(items, 0, 0, Pointees::Prefetched, |item| *item < pivot),
+        ];
+        for scheme in schemes {
+            let mut items = Vec::from_iter((0..1000).map(|n| (Box::new(n * 37 % 1000), 1)));
+            assert_eq!(scheme(&mut items), 400);
+            items[..400].sort();
+            items[400..].sort();
+            assert!(items.iter().map(|item| *item.0).eq(0..1000));
+        }
+    }
 }
