@@ -69,6 +69,7 @@ const fn is_small_owner<T>() -> bool {
     let can_prefetch = cfg!(all(
         target_arch = "x86_64",
         target_feature = "sse",
+        target_pointer_width = "64",
         not(miri)
     ));
     can_prefetch && needs_drop::<T>() && size_of::<T>() >= 8 && size_of::<T>() <= 32
@@ -76,7 +77,12 @@ const fn is_small_owner<T>() -> bool {
 
 #[inline(always)]
 fn words_as_addresses<T>(_item: &T) {
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse", not(miri)))]
+    #[cfg(all(
+        target_arch = "x86_64",
+        target_feature = "sse",
+        target_pointer_width = "64",
+        not(miri)
+    ))]
     for index in 0..size_of::<T>() / 8 {
         // SAFETY: the word lies in the item, which the sort has to itself. The word may be padding, so Rust never
         // sees it. The hint accepts any address.
