@@ -254,8 +254,9 @@ mod tests {
     #[test]
     fn both_schemes_partition_items_whose_pointees_are_prefetched() {
         type Item = (Box<u32>, u8);
+        type Scheme<'a> = &'a dyn Fn(&mut [Item]) -> usize;
         let (pivot, order) = ((Box::new(400), 0), By(|a: &Item, b: &Item| a.cmp(b)));
-        let schemes: [&dyn Fn(&mut [Item]) -> usize; 2] = [
+        let schemes: [Scheme<'_>; 2] = [
             &|items| with_few_moves(items, &pivot, Pointees::Prefetched, &order),
             &|items| without_branches(items, 0, 0, Pointees::Prefetched, |item| *item < pivot),
         ];
