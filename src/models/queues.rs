@@ -78,18 +78,23 @@ fn tasks_and_jobs_keep_one_order() {
     });
 }
 
-/// Nobody announces the move, so a last look must see the second task on one side or the other.
+/// Nobody announces the move, so a last look must see the other two tasks on one side or the other, also after a
+/// later push.
 #[test]
 fn a_task_that_moves_to_the_outbox_stays_in_sight() {
     check(Preemptions(4), || {
         let pool = workers(1).adopted(1).build();
         unexplored(|| {
-            (0..2).for_each(|_| pool.registry.queue_task(job(|| ()), Submitter::Outside))
+            (0..3).for_each(|_| pool.registry.queue_task(job(|| ()), Submitter::Outside))
         });
-        let mover = spawn_adopted(&pool, 0, |worker| assert!(run_next(worker)));
+        let registry = Arc::clone(&pool.registry);
+        let mover = spawn_adopted(&pool, 0, move |worker| {
+            assert!(run_next(worker));
+            registry.queue_task(job(|| ()), Submitter::Outside);
+        });
         // On the newest thread, which loom runs last. It would not move a first look behind the mover's loads.
         let registry = Arc::clone(&pool.registry);
-        let looker = thread::spawn(move || assert!(registry.queued_tasks() > 0));
+        let looker = thread::spawn(move || assert!(registry.queued_tasks() >= 2));
         [mover, looker]
             .into_iter()
             .for_each(|thread| thread.join().unwrap());
