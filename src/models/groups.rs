@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::setup::{fleeting_workers, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, terminate, unexplored};
 use crate::job::forks::Forks;
+use crate::runtime::Worker;
 use crate::sync::thread;
 use crate::{Executor, Group, Priority, RejectReason, Task, ThreadPool, join};
 
@@ -109,7 +110,8 @@ fn a_stalled_group_gets_a_worker_beyond_its_share() {
 #[test]
 fn urgent_work_against_a_lowered_flag() {
     check(Preemptions(2), || {
-        let pool = pool_of_two();
+        // Adopted workers would outrank the low group from the start.
+        let pool = fleeting_workers(2).build();
         let low = unexplored(|| {
             pool.group()
                 .priority(Priority::Low)
@@ -118,13 +120,16 @@ fn urgent_work_against_a_lowered_flag() {
                 .unwrap()
         });
         let high = group(&pool, Priority::High);
-        let (ready, go, is_outranked, done) = <(Event, Event, Event, Event)>::default();
+        let [ready, go, is_forking, is_outranked, done] = <[Event; 5]>::default();
         unexplored(|| {
-            let (start, finish) = (ready.setter(), done.setter());
+            let (start, announce_fork, finish) =
+                (ready.setter(), is_forking.setter(), done.setter());
             let (go, is_outranked) = (go.waiter(), is_outranked.waiter());
             low.spawn(|| {
+                Worker::with_current(|low| assert!(!low.unwrap().registry.groups.is_outranked()));
                 start();
                 go();
+                announce_fork();
                 let first_half = || {
                     is_outranked();
                     join(|| assert!(Forks::current().is_open()), || ());
@@ -135,6 +140,8 @@ fn urgent_work_against_a_lowered_flag() {
             ready.wait();
         });
         go.set();
+        // So the fork comes first in loom's first schedule. From the other order, loom never reaches this one.
+        is_forking.wait();
         let urgent = occupy(&high);
         is_outranked.set();
         done.wait();
