@@ -3,6 +3,7 @@
 //! The clock ticks only where a model says so. Elsewhere, whoever makes room has to wake the worker that was held back.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::setup::{fleeting_workers, workers};
@@ -10,7 +11,7 @@ use super::{Event, Preemptions, Runs, check, clean_up, terminate, unexplored};
 use crate::job::forks::Forks;
 use crate::runtime::Worker;
 use crate::sync::thread;
-use crate::{Executor, Group, Priority, RejectReason, Task, ThreadPool, join};
+use crate::{Executor, Group, Priority, RejectReason, Task, ThreadPool, join, parallel};
 
 /// A group whose threads have not started.
 fn group(pool: &ThreadPool, priority: Priority) -> Group {
@@ -102,6 +103,34 @@ fn a_stalled_group_gets_a_worker_beyond_its_share() {
             second_ran.wait();
             first.set();
         });
+        clean_up(&pool);
+    });
+}
+
+/// The helper may step back after its first item, while the caller is inside an item that needs the last one.
+#[test]
+fn a_loops_helper_that_steps_back_leaves_a_successor() {
+    check(Preemptions(1), || {
+        let pool = fleeting_workers(2).caller_joins().build();
+        let low = group(&pool, Priority::Low);
+        let [is_helping, is_outranked, last_ran, done] = <[Event; 4]>::default();
+        let events = [&is_helping, &is_outranked, &last_ran, &done].map(Event::clone);
+        unexplored(|| {
+            low.spawn(move || {
+                let [is_helping, is_outranked, last_ran, done] = events;
+                let helped = AtomicBool::new(false);
+                parallel::for_each(parallel::max_batch(0..3, 1), |item| match item {
+                    0 => last_ran.wait(),
+                    _ if helped.swap(true, Relaxed) => last_ran.conclude(),
+                    _ => (is_helping.set(), is_outranked.wait()).1,
+                });
+                done.set();
+            });
+            is_helping.wait();
+        });
+        // The pool's own work stands for an urgent group, which saves a thread.
+        pool.install(|| is_outranked.set());
+        done.wait();
         clean_up(&pool);
     });
 }

@@ -150,14 +150,13 @@ impl LoopPool<'_> {
     }
 
     /// Queues `helper`, which must not unwind, among the submitted tasks, where no wait or yield starts it. It may
-    /// outlive the loop. Refuses if it would be of no use now.
+    /// outlive the loop. Refuses if the queue is long.
     pub(crate) fn post_between_jobs(&self, helper: impl FnOnce() + Send + 'static) -> bool {
         let registry = self.registry;
-        let is_wanted =
-            !registry.lifecycle.is_share_full() && registry.queued_tasks() < Injected::MOST;
+        let is_wanted = registry.queued_tasks() < Injected::MOST;
         if is_wanted {
             // This needs no pass: the thread is a worker of the pool, or the pool is the global one.
-            registry.queue_task(Job::owned(HelperJob(helper)), Submitter::Stream);
+            registry.queue_task(Job::owned(HelperJob(helper)), Submitter::Loop);
         }
         is_wanted
     }

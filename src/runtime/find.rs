@@ -30,7 +30,7 @@ pub(super) enum Reach {
     Broadcasts,
     /// All but submitted tasks.
     Jobs,
-    /// All but the helpers of streams.
+    /// All but the helpers that wait among the tasks.
     JobsAndTasks,
     Everything,
 }
@@ -145,7 +145,7 @@ impl Worker {
     /// The oldest job from outside, or task, for a policy that takes tasks.
     #[inline]
     fn take_outside(&self, policy: Policy<'_>) -> Option<Job> {
-        let admits = |from| policy.reach == Reach::Everything || from != Submitter::Stream;
+        let admits = |from| policy.reach == Reach::Everything || from != Submitter::Loop;
         self.registry.injector.take_any(&self.contention, admits)
     }
 

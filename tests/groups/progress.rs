@@ -1,10 +1,10 @@
 //! Sharing changes how fast a group goes, and never whether it gets on.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
-use forkpool::{Executor, Priority, RejectReason, broadcast, join};
+use forkpool::{Executor, Priority, RejectReason, broadcast, join, parallel};
 
 use crate::common::*;
 use crate::{PRIORITIES, group, occupy};
@@ -45,6 +45,36 @@ fn work_that_needs_more_than_its_share_at_once_ends() {
             broadcast(|_| shares.meet());
         });
         stuck.open();
+    });
+}
+
+/// The caller is inside a slow item when its helper steps back, so it cannot call another.
+#[test]
+fn items_that_a_helper_leaves_do_not_wait_for_a_slow_one() {
+    type Item<'a> = &'a (dyn Fn(usize) + Sync);
+    let as_loop = |item: Item<'_>| parallel::for_each(parallel::max_batch(0..4, 1), item);
+    let as_stream = |item: Item<'_>| parallel::stream(0..4, 4, item, Ok::<(), ()>).unwrap();
+    on_pools(&[2], move |pool| {
+        for run in [as_loop, as_stream] {
+            let (low, high) = (group(pool, Priority::Low), group(pool, Priority::High));
+            let (caller_is_slow, helped, stuck) = (Gate::new(), Gate::new(), OnceLock::new());
+            helped.open();
+            low.install(|| {
+                let caller = thread::current().id();
+                run(&|_| {
+                    if thread::current().id() == caller {
+                        caller_is_slow.open();
+                        helped.await_arrivals(3);
+                    } else {
+                        caller_is_slow.wait();
+                        stuck.get_or_init(|| occupy(&high, 2));
+                        helped.wait();
+                    }
+                });
+            });
+            assert_eq!(helped.arrivals(), 3);
+            stuck.get().unwrap().open();
+        }
     });
 }
 

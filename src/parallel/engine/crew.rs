@@ -17,15 +17,22 @@ use crate::job::latch::Latch;
 use crate::parallel::scheduler::{self, HelperQueue, LoopPool};
 use crate::process::Process;
 use crate::sync::Mutex;
-use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::unwind::{self, Payload};
 
 /// How many helpers each participant calls as it starts. More than one makes the calls a tree.
 const FAN_OUT: usize = 8;
 
 /// What a helper does. It may leave at any time, as long as the caller will do what is left.
-type Help<'a> = dyn Fn(&Crew<'_>) + Sync + 'a;
+type Help<'a> = dyn Fn(&Crew<'_>) -> End + Sync + 'a;
+
+/// Why a participant has left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::parallel) enum End {
+    NoItemsLeft,
+    LeftEarly,
+}
 
 pub(in crate::parallel) struct Crew<'a> {
     pool: &'a LoopPool<'a>,
@@ -37,6 +44,8 @@ pub(in crate::parallel) struct Crew<'a> {
     /// The helpers that are queued or running. Never more than `wanted`.
     called: AtomicUsize,
     queued: AtomicUsize,
+    /// Whether a job is queued that takes over from the helpers which have left early.
+    has_successor: AtomicBool,
     first_panic: Mutex<Option<Payload>>,
 }
 
@@ -93,17 +102,9 @@ unsafe impl Send for CrewRef where for<'a> Crew<'a>: Sync {}
 impl CrewRef {
     /// # Safety
     /// `hold` must be on this crew's loop.
-    unsafe fn help(self, hold: Hold) {
+    unsafe fn visit(self, hold: Hold, visit: fn(&Crew<'_>)) {
         // SAFETY: `Crew::run` keeps the crew, and all that it borrows, until the hold is gone.
-        unsafe { &*self.0 }.help();
-        drop(hold);
-    }
-
-    /// # Safety
-    /// As for `help`.
-    unsafe fn help_uncounted(self, hold: Hold) {
-        // SAFETY: as in `help`.
-        unsafe { &*self.0 }.run_help();
+        visit(unsafe { &*self.0 });
         drop(hold);
     }
 }
@@ -129,6 +130,7 @@ impl Crew<'_> {
             wanted: AtomicUsize::new(wanted),
             called: AtomicUsize::new(0),
             queued: AtomicUsize::new(0),
+            has_successor: AtomicBool::new(false),
             first_panic: Mutex::new(None),
         });
         unwind::abort_on_unwind(|| {
@@ -145,12 +147,34 @@ impl Crew<'_> {
 
     fn help(&self) {
         self.queued.fetch_sub(1, Relaxed);
-        self.run_help();
-        self.called.fetch_sub(1, Relaxed);
+        self.help_as_called();
     }
 
-    fn run_help(&self) {
-        self.take_part(|| self.pool.as_helper(|| (self.help)(self)));
+    /// A helper that leaves early queues a successor, since every other participant may be inside a slow item. The
+    /// successor starts only between jobs: a waiter would take it at once, whatever its group's share.
+    fn help_as_called(&self) {
+        let end = self.run_help();
+        self.called.fetch_sub(1, Relaxed);
+        // Pairs with the swap in `take_over`, so that a successor which is still queued sees the lower count.
+        if end == End::LeftEarly
+            && !self.has_successor.swap(true, AcqRel)
+            && !self.queue_between_jobs(|crew| crew.take_over())
+        {
+            self.has_successor.store(false, Relaxed);
+        }
+    }
+
+    fn take_over(&self) {
+        self.has_successor.swap(false, AcqRel);
+        if self.count_helper() {
+            self.help_as_called();
+        }
+    }
+
+    fn run_help(&self) -> End {
+        let mut end = End::NoItemsLeft;
+        self.take_part(|| self.pool.as_helper(|| end = (self.help)(self)));
+        end
     }
 
     /// Never unwinds.
@@ -210,28 +234,29 @@ impl Crew<'_> {
         self.pool.takes_helpers() && self.queue_helper()
     }
 
+    /// Says whether one more helper is wanted, and if so counts it as called.
+    fn count_helper(&self) -> bool {
+        let add = |called| (called < self.wanted.load(Relaxed)).then_some(called + 1);
+        self.called.fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
     #[inline(never)]
     fn queue_helper(&self) -> bool {
-        let add = |called| (called < self.wanted.load(Relaxed)).then_some(called + 1);
-        if self.called.fetch_update(Relaxed, Relaxed, add).is_err() {
+        if !self.count_helper() {
             return false;
         }
         self.queued.fetch_add(1, Relaxed);
-        let crew = CrewRef(std::ptr::from_ref(self).cast());
-        let header = Arc::clone(&self.header);
         // SAFETY: only participants have a `&Crew`, and each has a hold, which keeps the loop until `post`
-        // returns. A helper in the region has a hold of its own. Both kinds of hold are on this loop.
+        // returns. A helper in the region has a hold of its own, on this loop.
         unwind::abort_on_unwind(|| unsafe {
             match self.pool.queue() {
                 HelperQueue::Region => {
-                    let hold = Hold::try_new(header).expect("this participant has a hold");
-                    self.pool.post(move || crew.help(hold));
+                    let crew = CrewRef(std::ptr::from_ref(self).cast());
+                    let hold = Hold::try_new(Arc::clone(&self.header));
+                    let hold = hold.expect("this participant has a hold");
+                    self.pool.post(move || crew.visit(hold, |crew| crew.help()));
                 }
-                HelperQueue::Injector => self.pool.post(move || {
-                    if let Some(hold) = Hold::try_new(header) {
-                        crew.help(hold);
-                    }
-                }),
+                HelperQueue::Injector => self.pool.post(self.unless_ended(|crew| crew.help())),
             }
         });
         true
@@ -239,16 +264,24 @@ impl Crew<'_> {
 
     /// Queues one helper that may block, since no wait will start it on top of another job. It does not count
     /// against `wanted`. Says whether the pool took it.
-    #[inline(never)]
     pub(in crate::parallel) fn call_helper_between_jobs(&self) -> bool {
+        self.queue_between_jobs(|crew| _ = crew.run_help())
+    }
+
+    #[inline(never)]
+    fn queue_between_jobs(&self, visit: fn(&Crew<'_>)) -> bool {
+        unwind::abort_on_unwind(|| self.pool.post_between_jobs(self.unless_ended(visit)))
+    }
+
+    /// A job that may outlive the loop, and then does nothing.
+    fn unless_ended(&self, visit: fn(&Crew<'_>)) -> impl FnOnce() + Send + 'static {
         let crew = CrewRef(std::ptr::from_ref(self).cast());
         let header = Arc::clone(&self.header);
-        let helper = move || {
+        move || {
             if let Some(hold) = Hold::try_new(header) {
                 // SAFETY: the hold is on this loop.
-                unsafe { crew.help_uncounted(hold) };
+                unsafe { crew.visit(hold, visit) };
             }
-        };
-        unwind::abort_on_unwind(|| self.pool.post_between_jobs(helper))
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::{mem, panic};
 use crossbeam_utils::CachePadded;
 
 use super::body::{Body, Combining, Cutoff, run_batch};
-use super::crew::Crew;
+use super::crew::{Crew, End};
 use super::history::{Backlog, Site};
 use super::pace::{self, Pace};
 use super::pacer::{Pacer, Plan};
@@ -114,13 +114,6 @@ enum Role {
     NestedHelper,
 }
 
-/// Why a participant has left.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum End {
-    NoItemsLeft,
-    LeftEarly,
-}
-
 /// The items that a participant is running in a row.
 struct Piece<'a, State> {
     /// `None` between pieces.
@@ -158,15 +151,15 @@ where
         end
     }
 
-    fn help(&self, crew: &Crew<'_>) {
+    fn help(&self, crew: &Crew<'_>) -> End {
         let role = match self.seats.has_this_thread() {
             true => Role::NestedHelper,
             false => Role::Helper,
         };
-        if let Some(seat) = self.seats.occupy() {
+        self.seats.occupy().map_or(End::NoItemsLeft, |seat| {
             let (state, positions) = (&mut None, 0..0);
-            self.take_part(crew, seat, role, Piece { state, positions }, Pace::START);
-        }
+            self.take_part(crew, seat, role, Piece { state, positions }, Pace::START)
+        })
     }
 
     #[inline(never)]
@@ -183,9 +176,6 @@ where
         let (mut pacer, mut is_first_batch) = (Pacer::new(self.plan, pace), true);
         let backlog = Backlog::save();
         let end = loop {
-            if role != Role::Caller && scheduler::is_beyond_share() {
-                break End::LeftEarly;
-            }
             let own = seat.next_batch(|left| pacer.batch(left));
             let Some(batch) = own.or_else(|| seat.steal(pacer.next_claim())) else {
                 break End::NoItemsLeft;
@@ -215,8 +205,13 @@ where
             if pacer.is_overdue() {
                 crew.want(self.seats.participants() - 1);
             }
-            if role == Role::NestedHelper || role == Role::Caller && crew.is_better_without_caller()
-            {
+            // Only after a batch, since a stalled group starts a helper beyond its share.
+            let leaves = match role {
+                Role::Caller => crew.is_better_without_caller(),
+                Role::Helper => scheduler::is_beyond_share(),
+                Role::NestedHelper => true,
+            };
+            if leaves {
                 break End::LeftEarly;
             }
             scheduler::yield_to_urgent_groups();

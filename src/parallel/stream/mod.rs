@@ -10,7 +10,7 @@ mod tests;
 mod window;
 
 use self::participant::{Role, Stream};
-use super::engine::crew::Crew;
+use super::engine::crew::{Crew, End};
 use crate::parallel::scheduler::{self, LoopPool};
 
 /// Maps the items of any iterator in parallel, and gives the results to `sink` in the order of the items.
@@ -81,12 +81,13 @@ where
         }
         let stream = Stream::new(source, window, map, sink, threads);
         // The stream counts its helpers itself, under its lock, so that no call is lost to a helper's leaving.
-        Crew::run(
-            pool,
-            0,
-            &|crew| stream.take_part(crew, Role::Helper),
-            &mut |crew| stream.take_part(crew, Role::Caller),
-        );
+        let help = |crew: &Crew<'_>| {
+            stream.take_part(crew, Role::Helper);
+            End::NoItemsLeft
+        };
+        Crew::run(pool, 0, &help, &mut |crew| {
+            stream.take_part(crew, Role::Caller)
+        });
         stream.outcome()
     })
 }

@@ -125,10 +125,14 @@ where
         if self.role == Role::Helper {
             state.add_helper();
         }
+        // A stalled group starts a helper beyond its share, so a helper does some work before it steps back.
+        let mut has_worked = false;
         loop {
+            let steps_back =
+                self.role == Role::Helper && has_worked && scheduler::is_beyond_share();
             let step = match self.role {
                 Role::Caller => state.step_for_caller(has_spun),
-                Role::Helper => state.step_for_helper(scheduler::is_beyond_share(), has_spun),
+                Role::Helper => state.step_for_helper(steps_back, has_spun),
             };
             if let Step::Sleep = step {
                 (state, has_spun) = (self.sleep(state), false);
@@ -145,12 +149,11 @@ where
                 Role::Caller => Wake::default(),
                 Role::Helper => state.wake_caller(),
             };
-            if !matches!(step, Step::Leave) {
-                state.wake_helper(&mut wake);
-            }
+            state.wake_helper(&mut wake);
             let wake_ups = self.unlock(state, wake);
 
             has_spun = false;
+            has_worked |= !matches!(step, Step::Read { .. });
             state = match step {
                 Step::Read { source, count } => self.read(source, count),
                 Step::Map => self.map(batch),

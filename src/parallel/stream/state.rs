@@ -170,12 +170,12 @@ impl<I: Iterator, R, S, E> State<I, R, S, E> {
         }
     }
 
-    /// For a thread that has chosen its step and stays.
+    /// For a thread that has chosen its step. A helper that steps back calls its own successor.
     #[inline]
     pub(super) fn wake_helper(&mut self, wake: &mut Wake) {
         let unmapped = self.window.unmapped();
         let can_read = self.caller == Activity::MappingOrDelivering && self.can_read();
-        if unmapped == 0 && !can_read {
+        if unmapped == 0 && !can_read || self.is_over() {
             return;
         }
         wake.spinners |= self.has_spinning_helper;

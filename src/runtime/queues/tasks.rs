@@ -22,9 +22,9 @@ pub(crate) enum Submitter {
     Outside,
     /// The worker of this index.
     Worker(u32),
-    /// The job is a stream's helper, which does not count as submitted. No yield starts it, since the stream's
-    /// source or sink could wait for the job that has yielded.
-    Stream,
+    /// The job is the helper of a stream or a loop, and does not count as submitted. No yield starts it, since a
+    /// stream's source or sink could wait for the job that has yielded.
+    Loop,
 }
 
 struct Entry<J> {
@@ -106,7 +106,7 @@ impl<J> TaskQueue<J> {
         let inbox = &mut *self.inbox.locked.lock();
         let stamp = inbox.next;
         inbox.next.0 += 1;
-        inbox.submitted += u64::from(submitter != Submitter::Stream);
+        inbox.submitted += u64::from(submitter != Submitter::Loop);
         inbox.entries.push_back(Entry {
             job,
             stamp,
