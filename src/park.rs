@@ -9,24 +9,26 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
+use crate::clock::Deadline;
 use crate::process::Process;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Condvar, Mutex, per_thread};
 
 /// A handle to a thread's parker. Only that thread parks on it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Default)]
 pub(crate) struct Parker(Arc<Shared>);
 
-#[derive(Debug)]
+#[derive(Default)]
 struct Shared {
     state: Mutex<State>,
     notified: Condvar,
     process: Process,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum State {
+    #[default]
     Running,
     Parked,
     Notified,
@@ -38,25 +40,17 @@ per_thread! {
 }
 
 impl Parker {
-    fn new() -> Self {
-        Self(Arc::new(Shared {
-            state: Mutex::new(State::Running),
-            notified: Condvar::default(),
-            process: Process::current(),
-        }))
-    }
-
     /// This thread's parker. A wait in a late thread-local destructor gets one to itself.
     pub(crate) fn current() -> Self {
         WAITS_BEGUN.with(|waits| waits.set(waits.get().wrapping_add(1)));
         let kept = PARKER.try_with(|kept| {
             // In a forked child the lock may be held for good.
             let parker = kept.take().filter(|parker| parker.0.process.is_current());
-            let parker = parker.unwrap_or_else(Self::new);
+            let parker = parker.unwrap_or_default();
             kept.set(Some(parker.clone()));
             parker
         });
-        kept.unwrap_or_else(|_| Self::new())
+        kept.unwrap_or_default()
     }
 
     /// How often this thread has asked for its parker, as each wait that may sleep does.
@@ -127,10 +121,10 @@ impl Wake for Wakeup {
     }
 }
 
-/// The threads to wake for some kind of job. It costs a producer one load while there are none.
+/// The threads to wake for some event. Waking costs one load while there are none.
 ///
-/// A sleeper adds itself, fences, and looks for a job. A producer queues one, fences, and wakes. So one
-/// of the two sees the other. The lifecycle issues both fences, in `begin_park` and in `notify`.
+/// A sleeper adds itself, and then looks for the event. The waker causes the event, and then wakes. Either both take
+/// one lock for the event, or each fences in between, as in `begin_park` and `notify`. So one of the two sees the other.
 #[derive(Default)]
 pub(crate) struct Sleepers {
     parkers: Mutex<Vec<Parker>>,
@@ -140,7 +134,9 @@ pub(crate) struct Sleepers {
 impl Sleepers {
     pub(crate) fn add(&self, parker: &Parker) {
         let mut parkers = self.parkers.lock();
-        parkers.push(parker.clone());
+        if !parkers.contains(parker) {
+            parkers.push(parker.clone());
+        }
         self.is_occupied.store(true, Relaxed);
     }
 
@@ -152,6 +148,31 @@ impl Sleepers {
         }
     }
 
+    /// Sleeps on this list if `is_early`, which is asked once the thread is listed. May also return for no reason.
+    pub(crate) fn sleep_if(&self, timeout: Option<Duration>, is_early: impl FnOnce() -> bool) {
+        let parker = Parker::current();
+        self.add(&parker);
+        if is_early() {
+            parker.park(timeout);
+        }
+        self.remove(&parker);
+    }
+
+    /// Sleeps on this list until `poll` gives a value, or the deadline has passed.
+    pub(crate) fn wait_for<T>(
+        &self,
+        deadline: Deadline,
+        poll: impl Fn() -> Option<T>,
+    ) -> Option<T> {
+        loop {
+            let value = poll();
+            if value.is_some() || deadline.has_passed() {
+                return value;
+            }
+            self.sleep_if(deadline.timeout(), || poll().is_none());
+        }
+    }
+
     #[inline]
     pub(crate) fn wake_all(&self) {
         if self.is_occupied.load(Relaxed) {
@@ -159,8 +180,12 @@ impl Sleepers {
         }
     }
 
+    /// For a caller that wakes them later.
     #[cold]
-    fn take_all(&self) -> Vec<Parker> {
+    pub(crate) fn take_all(&self) -> Vec<Parker> {
+        if !self.is_occupied.load(Relaxed) {
+            return Vec::new();
+        }
         let mut parkers = self.parkers.lock();
         self.is_occupied.store(false, Relaxed);
         mem::take(&mut parkers)

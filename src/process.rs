@@ -14,6 +14,12 @@ pub(crate) const INHERITED: &str =
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Process(u32);
 
+impl Default for Process {
+    fn default() -> Self {
+        Self::current()
+    }
+}
+
 impl Process {
     #[inline]
     pub(crate) fn current() -> Self {

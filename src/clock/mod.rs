@@ -33,6 +33,10 @@ pub(crate) enum Deadline {
 }
 
 impl Deadline {
+    pub(crate) fn now() -> Self {
+        Self::At(Instant::now())
+    }
+
     /// `timeout` from now, on the real clock.
     pub(crate) fn after(timeout: Duration) -> Self {
         Self::from(Instant::now(), timeout)

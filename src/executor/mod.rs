@@ -134,7 +134,7 @@ impl ThreadPoolExecutor {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.dispatcher.lifecycle.terminated()
+        self.dispatcher.lifecycle.termination().future()
     }
 
     /// Shuts the pool down and lets go of it without waiting. Its tasks finish in the background, for as

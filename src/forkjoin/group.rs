@@ -178,7 +178,7 @@ impl Executor for Group {
 impl fmt::Debug for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Group")
-            .field("priority", &self.workers.registry.groups.priority())
+            .field("priority", &self.workers.registry.groups.priority)
             .field("max_workers", &self.workers.current_num_threads())
             .finish_non_exhaustive()
     }

@@ -93,18 +93,6 @@ impl GroupBuilder<'_> {
     /// Or if the pool is shut down, was
     /// inherited through `fork()`, or has a [`spawn_handler`](crate::ThreadPoolBuilder::spawn_handler).
     pub fn build(self) -> Result<Group, SettingsError> {
-        let group = ThreadPool::owning(self.registry()?);
-        if let Some(capacity) = self.max_queued {
-            (group.registry.queue_bound).get_or_init(|| Box::new(Places::new(capacity)));
-        }
-        if !(self.pool.registry.groups).add(&group.registry, self.priority) {
-            return Err(SettingsError::ShutDown);
-        }
-        let workers = Arc::new(group);
-        Ok(Group { workers })
-    }
-
-    fn registry(&self) -> Result<Arc<Registry>, SettingsError> {
         let pool = &self.pool.registry;
         let max_workers = self.max_workers.unwrap_or(pool.num_threads);
         check_size("max_workers", max_workers)?;
@@ -124,7 +112,7 @@ impl GroupBuilder<'_> {
         let slots = max_workers.min(pool.num_threads);
         let mut config = pool.lifecycle.config().with_same_threads(slots);
         let (regular_name, name) = (config.thread_name, self.name.clone());
-        (config.is_group, config.name) = (true, name.clone());
+        (config.pool, config.name) = (Some(pool.lifecycle.termination()), name.clone());
         config.thread_name = Arc::new(move |index| match (&name, index < slots) {
             (Some(name), true) => Some(format!("{name}-{index}")),
             (Some(name), false) => Some(format!("{name}-spare-{index}")),
@@ -141,6 +129,13 @@ impl GroupBuilder<'_> {
             caller_joins: false,
             ..pool.settings
         };
-        Ok(Registry::new(config, limits, settings))
+        let build = |part| {
+            let mut group = Registry::around(part, config, limits, settings);
+            group.queue_bound = (self.max_queued).map(|most| Box::new(Places::new(most)) as _);
+            group
+        };
+        let registry = (pool.groups.add(self.priority, build)).ok_or(SettingsError::ShutDown)?;
+        let workers = Arc::new(ThreadPool { registry });
+        Ok(Group { workers })
     }
 }

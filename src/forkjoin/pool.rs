@@ -7,8 +7,9 @@ use super::broadcast::{self, BroadcastContext};
 use super::builder::ThreadPoolBuilder;
 use super::scope::{self, Scope, ScopeFifo};
 use super::yielding::{self, Yield};
-use crate::runtime::{Registry, SpawnOrder, Worker};
+use crate::runtime::{Member, Registry, SpawnOrder, Worker};
 use crate::settings_error::SettingsError;
+use crate::stats::RunState;
 
 /// A work-stealing pool, from [`ThreadPoolBuilder`] or
 /// [`executors::work_stealing`](crate::executors::work_stealing).
@@ -224,7 +225,7 @@ impl ThreadPool {
     /// A future that is ready once the pool and its groups are terminated, as with
     /// [`ThreadPoolExecutor::terminated`](crate::ThreadPoolExecutor::terminated).
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.registry.groups.terminated()
+        self.registry.lifecycle.termination().future()
     }
 
     /// How many workers may run at once, spares aside. The pool shares that with its [groups](Self::group).
@@ -265,14 +266,18 @@ impl ThreadPool {
                 num_threads,
             });
         }
-        self.registry.groups.set_parallelism(parallelism);
+        lifecycle.lock().resize(parallelism);
+        lifecycle.work_if_unstaffed();
         Ok(())
     }
 }
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
-        self.registry.groups.release();
+        if !self.registry.lifecycle.is_inherited() {
+            self.registry.shut_down(RunState::ShuttingDown);
+            self.registry.groups.depart();
+        }
     }
 }
 

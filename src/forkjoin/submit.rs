@@ -45,7 +45,7 @@ impl Executor for ThreadPool {
     }
 
     fn run_state(&self) -> RunState {
-        self.registry.groups.run_state()
+        self.registry.lifecycle.run_state()
     }
 
     /// Refuses work from outside. The pool's own tasks may still fork and submit, until none is left. This,
@@ -62,9 +62,7 @@ impl Executor for ThreadPool {
     }
 
     fn await_termination(&self, timeout: Duration) -> bool {
-        self.registry
-            .groups
-            .await_termination(Deadline::after(timeout))
+        (self.registry.lifecycle).await_termination(Deadline::after(timeout))
     }
 
     fn await_idle(&self, timeout: Duration) -> bool {

@@ -1,7 +1,7 @@
 //! A thread's time as a worker, whether the pool started it or has only borrowed it.
 
 use std::cell::Cell;
-use std::ptr;
+use std::sync::Arc;
 
 use super::park::Next;
 use super::slot_state::{Role, Status};
@@ -26,9 +26,13 @@ pub(crate) enum AttachUntil {
     Return,
 }
 
-/// The address of a pool's lifecycle.
+/// Tells pools apart by the addresses of their reapers, which outlast their threads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct PoolId(usize);
+pub(super) struct PoolId {
+    own: usize,
+    /// For a group, its pool's.
+    parent: Option<usize>,
+}
 
 per_thread! {
     /// The pool that started this thread.
@@ -53,13 +57,16 @@ pub(crate) fn may_be_worker() -> bool {
 
 impl<S: Source> Lifecycle<S> {
     pub(super) fn id(&self) -> PoolId {
-        PoolId(ptr::from_ref(self).addr())
+        let own = Arc::as_ptr(&self.termination.reaper).addr();
+        let parent = (self.config.pool.as_ref()).map(|pool| Arc::as_ptr(&pool.reaper).addr());
+        PoolId { own, parent }
     }
 
-    /// Whether the caller is one of this pool's threads, and so must not wait for them all.
+    /// Whether the caller is a thread of this pool or of its groups, and so must not wait for them all.
     pub(crate) fn is_own_thread(&self) -> bool {
-        [POOL.with(Cell::get), OWNER.with(Cell::get)].contains(&Some(self.id()))
-            || self.is_in_factory()
+        let is_own = |pool: PoolId| pool == self.id() || pool.parent == Some(self.id().own);
+        let pools = [POOL.with(Cell::get), OWNER.with(Cell::get)];
+        pools.into_iter().flatten().any(is_own) || self.is_in_factory()
     }
 
     pub(crate) fn as_own_thread(&self, f: impl FnOnce()) {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Starter, ThreadBuilder};
+use super::{Starter, Termination, ThreadBuilder};
 use crate::clock::Clock;
 use crate::monitor::Monitor;
 use crate::sync::thread::JoinHandle;
@@ -13,15 +13,13 @@ use crate::unwind::PanicSink;
 /// The most slots that a pool can have, and the most spares.
 pub(crate) const MAX_THREADS: usize = 32_767;
 
-/// How long a clean-up waits for threads that are ending. Only a handler or a destructor can take longer.
-pub(crate) const CLEAN_UP_TIME: Duration = Duration::from_secs(1);
-
 pub(crate) type Spawner = Box<dyn Fn(ThreadBuilder) -> io::Result<JoinHandle<()>> + Send + Sync>;
 pub(crate) type ThreadHook = Arc<dyn Fn(usize) + Send + Sync>;
 
 /// What is fixed for a pool's life.
 pub(crate) struct Config {
-    pub(crate) is_group: bool,
+    /// For a group, the end of the pool that waits for it.
+    pub(crate) pool: Option<Arc<Termination>>,
     /// A group's.
     pub(crate) name: Option<String>,
     /// Regular workers have indices below this.
@@ -48,7 +46,7 @@ impl Config {
     /// Plain unnamed threads with no hooks and no spares, on the real clock.
     pub(crate) fn new(slots: usize, growth: Growth, drain: Drain) -> Self {
         Self {
-            is_group: false,
+            pool: None,
             name: None,
             slots,
             spares: 0,

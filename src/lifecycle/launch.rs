@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::attach::PoolId;
+use super::reaper::Ending;
 use super::{AttachUntil, Lifecycle, Locked, Source, Taker, ThreadBuilder};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::thread::{self, JoinHandle};
@@ -87,7 +88,7 @@ impl<S: Source> Lifecycle<S> {
         reservation: SlotReservation,
         first: Option<S::Job>,
     ) -> Result<(), StartError<S::Job>> {
-        let (token, source) = (self.reaper.token(), self.source());
+        let (token, source) = (self.termination.reaper.token(), self.source());
         // A factory may be running on a starter thread, which must wait for no other.
         let is_nested = SPAWNING_FOR.with(Cell::get).is_some();
         self.launch_with(reservation, first, |mut thread| {
@@ -99,10 +100,10 @@ impl<S: Source> Lifecycle<S> {
                 });
             });
             let spawn = move || source.lifecycle().spawn(thread);
-            token.set_handle(match is_nested {
+            token.leave(Ending::Thread(match is_nested {
                 true => spawn()?,
                 false => self.config.starter.run(spawn)?,
-            });
+            }));
             Ok(())
         })
     }
@@ -139,7 +140,7 @@ impl<S: Source> Lifecycle<S> {
             handover: Arc::clone(&handover),
         };
         let spawned = self.in_factory(|| {
-            let kind = if self.config.is_group {
+            let kind = if self.config.pool.is_some() {
                 "group"
             } else {
                 "worker"
@@ -183,17 +184,20 @@ impl<S: Source> Lifecycle<S> {
         Err(StartError { cause, first })
     }
 
-    /// Runs `chore` on a thread that ends before the pool does, and says whether a thread could be had.
+    /// Runs `chore` on a thread that ends before the whole pool does, and says whether a thread could be had.
     pub(crate) fn run_in_background(
         &self,
         name: &str,
         chore: impl FnOnce() + Send + 'static,
     ) -> bool {
-        let token = self.reaper.token();
+        let pool = self.config.pool.as_ref().unwrap_or(&self.termination);
+        let token = pool.reaper.token();
         let shared = Arc::clone(&token);
         let options = thread::Builder::new().name(name.into());
         let spawned = (self.config.starter).run(|| options.spawn(|| shared.hold_during(chore)));
-        spawned.map(|handle| token.set_handle(handle)).is_ok()
+        spawned
+            .map(|handle| token.leave(Ending::Thread(handle)))
+            .is_ok()
     }
 
     fn in_factory<R>(&self, factory: impl FnOnce() -> io::Result<R>) -> io::Result<R> {

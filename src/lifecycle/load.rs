@@ -11,6 +11,7 @@ pub(crate) struct Load {
     /// Workers that are neither parked nor blocked.
     pub(crate) running: usize,
     pub(crate) threads: usize,
+    pub(crate) max_workers: usize,
     /// Whether some thread is not idle, or a pool that is shut down has work left.
     pub(crate) is_busy: bool,
     /// Whether the share has refused a worker to a job.
@@ -22,26 +23,16 @@ pub(crate) struct Load {
 pub(crate) struct Terms {
     /// How many workers may run. `None` leaves that as it is.
     pub(crate) share: Option<usize>,
-    /// Whether the pools are shutting down together, and some are still busy.
-    pub(crate) is_draining: bool,
-    /// Whether [`Source::follow_up`] is due.
-    pub(crate) has_follow_up: bool,
+    /// What is left to do outside the pool's lock.
+    pub(crate) follow_up: Option<Box<dyn FnOnce()>>,
 }
 
 impl<S: Source> Lifecycle<S> {
-    /// Asks the source for new terms, although the load is the same.
-    pub(crate) fn renew_terms(&self) {
-        self.lock().report();
-        self.reconsider();
-    }
-
     /// Checks whether the share still holds work back. If the pool has stalled, one more worker may start a job.
     pub(crate) fn review_share(&self, has_stalled: bool) {
         let mut locked = self.lock();
-        let may_grant = has_stalled && locked.state().is_held_back;
         locked.update(|state| {
-            state.is_held_back = false;
-            if may_grant {
+            if std::mem::take(&mut state.is_held_back) && has_stalled {
                 // Until the next report.
                 (state.share, state.has_grant) = (state.count(Count::Running) + 1, true);
             }
@@ -69,17 +60,10 @@ impl<S: Source> Locked<'_, S> {
         self.update(|state| _ = state.reported.get_or_insert_default());
     }
 
-    /// Keeps a pool that has not been shut down yet from ending, for as long as its terms say that others drain.
-    pub(crate) fn hold_open(&mut self) {
-        self.update(|state| state.is_held_open |= state.run_state == RunState::Running);
-    }
-
-    pub(crate) fn stop_holding_open(&mut self) {
-        self.update(|state| state.is_held_open = false);
-    }
-
-    pub(crate) fn is_held_open(&self) -> bool {
-        self.state().is_held_open
+    /// Keeps a pool that has not been shut down yet from ending, or lets it end.
+    pub(crate) fn hold_open(&mut self, holds: bool) {
+        let may_hold = self.state().is_held_open || self.state().run_state == RunState::Running;
+        self.update(|state| state.is_held_open = holds && may_hold);
     }
 
     fn load(&self) -> Load {
@@ -89,6 +73,7 @@ impl<S: Source> Locked<'_, S> {
         Load {
             running: state.count(Count::Running),
             threads: state.confirmed(),
+            max_workers: state.limits.max,
             is_busy: state.present() > state.idle() || has_work_left(),
             is_held_back: state.is_held_back,
         }
@@ -102,27 +87,27 @@ impl<S: Source> Locked<'_, S> {
         }
     }
 
-    fn report(&mut self) {
+    /// Asks the source for new terms, even if the load is the same.
+    pub(crate) fn report(&mut self) {
         let (Some(before), now) = (self.state().reported, self.load()) else {
             return;
         };
         let terms = self.lifecycle().source().report_load(before, now);
-        let (old_share, most) = (self.state().share, self.state().limits.max);
-        // A share that leaves room for every regular worker does not limit the spares either.
-        let share = terms.share.map_or(
-            old_share,
-            |share| if share < most { share } else { usize::MAX },
-        );
+        let old_share = self.state().share;
+        let share = match terms.share {
+            // A share that leaves room for every regular worker does not limit the spares either.
+            Some(share) if share >= now.max_workers => usize::MAX,
+            share => share.unwrap_or(old_share),
+        };
         self.update(|state| {
             (state.reported, state.share) = (Some(now), share);
             state.is_held_back &= !state.has_room();
-            state.is_held_open &= terms.is_draining;
         });
         if share > old_share {
             self.look_again();
         }
-        if terms.has_follow_up {
-            self.on_unlock(Wake::FollowUp);
+        if let Some(follow_up) = terms.follow_up {
+            self.on_unlock(Wake::FollowUp(follow_up));
         }
     }
 }

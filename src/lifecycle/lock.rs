@@ -11,21 +11,11 @@ use crate::sync::MutexGuard;
 
 /// All that the lock guards.
 pub(crate) struct Shared<G> {
-    state: PoolState,
+    pub(super) state: PoolState,
     pub(crate) guarded: G,
-    /// The threads in [`Locked::await_change`].
-    observers: Vec<Parker>,
 }
 
 impl<G> Shared<G> {
-    pub(super) fn new(state: PoolState, guarded: G) -> Self {
-        Self {
-            state,
-            guarded,
-            observers: Vec::new(),
-        }
-    }
-
     #[inline]
     pub(crate) fn state(&self) -> &PoolState {
         &self.state
@@ -43,7 +33,7 @@ pub(crate) struct Locked<'a, S: Source> {
 pub(super) enum Wake {
     Unpark(Parker),
     Start(SlotReservation),
-    FollowUp,
+    FollowUp(Box<dyn FnOnce()>),
 }
 
 struct Wakes<'a, S: Source> {
@@ -54,13 +44,6 @@ struct Wakes<'a, S: Source> {
 }
 
 impl<S: Source> Wakes<'_, S> {
-    fn push(&mut self, wake: Wake) {
-        match self.first {
-            None => self.first = Some(wake),
-            Some(_) => self.others.push(wake),
-        }
-    }
-
     #[inline(never)]
     fn deliver(&mut self) {
         for wake in (self.first.take().into_iter()).chain(mem::take(&mut self.others)) {
@@ -68,7 +51,7 @@ impl<S: Source> Wakes<'_, S> {
                 Wake::Unpark(parker) => parker.unpark(),
                 // A failure has passed the call on to whoever is left.
                 Wake::Start(reservation) => drop(self.lifecycle.launch(reservation, None)),
-                Wake::FollowUp => self.lifecycle.source().follow_up(),
+                Wake::FollowUp(follow_up) => follow_up(),
             }
         }
     }
@@ -123,7 +106,10 @@ impl<'a, S: Source> Locked<'a, S> {
     }
 
     pub(super) fn on_unlock(&mut self, wake: Wake) {
-        self.wakes.push(wake);
+        match self.wakes.first {
+            None => self.wakes.first = Some(wake),
+            Some(_) => self.wakes.others.push(wake),
+        }
     }
 
     /// Whether dropping the guard now may run a thread factory.
@@ -133,29 +119,22 @@ impl<'a, S: Source> Locked<'a, S> {
         wakes.any(|wake| !matches!(wake, Wake::Unpark(_)))
     }
 
-    /// Has `parker` woken once, at the next change that ends [`await_change`](Self::await_change).
-    pub(super) fn observe(&mut self, parker: &Parker) {
-        if !self.shared.observers.contains(parker) {
-            self.shared.observers.push(parker.clone());
-        }
-    }
-
     /// Unlocks until a start is settled, a worker goes idle or leaves, or the pool ends. May also return
     /// for no reason.
-    pub(crate) fn await_change(mut self, deadline: Deadline) -> Self {
-        let (lifecycle, parker) = (self.lifecycle(), Parker::current());
-        self.observe(&parker);
-        drop(self);
-        parker.park(deadline.timeout());
-        let mut locked = lifecycle.lock();
-        locked.shared.observers.retain(|other| *other != parker);
-        locked
+    pub(crate) fn await_change(self, deadline: Deadline) -> Self {
+        let lifecycle = self.lifecycle();
+        lifecycle.observers.sleep_if(deadline.timeout(), || {
+            drop(self);
+            true
+        });
+        lifecycle.lock()
     }
 
     pub(super) fn wake_observers(&mut self) {
-        self.lifecycle().idle.set_slot_wanted(false);
-        for observer in self.shared.observers.drain(..) {
-            self.wakes.push(Wake::Unpark(observer));
+        let lifecycle = self.lifecycle();
+        lifecycle.idle.set_slot_wanted(false);
+        for observer in lifecycle.observers.take_all() {
+            self.on_unlock(Wake::Unpark(observer));
         }
     }
 }

@@ -44,25 +44,23 @@ use std::sync::{Arc, Weak};
 use crossbeam_utils::CachePadded;
 
 pub(crate) use self::attach::{AttachUntil, may_be_worker};
-pub(crate) use self::config::{
-    CLEAN_UP_TIME, Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook,
-};
+pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
 use self::idle::IdleState;
 pub(crate) use self::launch::SlotReservation;
 pub(crate) use self::load::{Load, Terms};
 pub(crate) use self::lock::{Locked, Shared};
-use self::reaper::Reaper;
-use self::slot_state::Count;
-use self::slot_state::Status;
+pub(crate) use self::reaper::CLEAN_UP_TIME;
+use self::slot_state::{Count, Status};
 pub(crate) use self::slot_state::{ParkKind, Taker};
 pub(crate) use self::starter::Starter;
 pub(crate) use self::state::PoolState;
-use self::termination::Termination;
+pub(crate) use self::termination::Termination;
 pub use self::thread_builder::ThreadBuilder;
 pub(crate) use self::worker::WorkerState;
 use crate::clock::{Clock, Instant};
 use crate::context::Signal;
 use crate::monitor::Monitor;
+use crate::park::Sleepers;
 use crate::process::Process;
 use crate::stats::{Stats, WorkerDump};
 use crate::sync::Mutex;
@@ -121,9 +119,6 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
         Terms::default()
     }
 
-    /// What a report has left to do outside the lock.
-    fn follow_up(&self) {}
-
     /// The last worker of a pool that is shut down has left.
     fn after_last_worker(&self) {}
 }
@@ -158,7 +153,8 @@ pub(crate) struct Lifecycle<S: Source> {
     shared: CachePadded<Mutex<Shared<S::Guarded>>>,
     /// The source that owns this. Each thread holds it alive.
     source: Weak<S>,
-    reaper: Arc<Reaper>,
+    /// The threads that wait for the state to change.
+    observers: Sleepers,
     termination: Arc<Termination>,
     config: Config,
     stop: Signal,
@@ -189,14 +185,15 @@ impl<S: Source> Lifecycle<S> {
         guarded: S::Guarded,
     ) -> Self {
         let mut state = PoolState::new(config.slots, config.spares, config.growth, limits);
-        let (reaper, idle) = (Arc::default(), IdleState::default());
+        state.reported = config.pool.as_ref().map(|_| Load::default());
+        let idle = IdleState::default();
         idle.follow(&mut state);
         Self {
             idle: CachePadded::new(idle),
-            shared: CachePadded::new(Mutex::new(Shared::new(state, guarded))),
+            shared: CachePadded::new(Mutex::new(Shared { state, guarded })),
             source,
-            termination: Arc::new(Termination::new(Arc::clone(&reaper))),
-            reaper,
+            observers: Sleepers::default(),
+            termination: Termination::new(config.pool.clone()),
             config,
             stop: Signal::new(),
             process: Process::current(),

@@ -3,7 +3,7 @@
 //! Each thread holds a [`Token`] in its first thread-local, which is destroyed last. Dropping the token joins
 //! the threads that ended before, and leaves this thread's handle for the next. So a waiter sleeps until all
 //! tokens are gone, and then has only the last few threads to join, which may still be in the destructors of
-//! pthread keys, or of a spawner's thread-locals.
+//! pthread keys, or of a spawner's thread-locals. To its pool's reaper, a whole group is like one thread.
 
 use std::cell::Cell;
 use std::mem;
@@ -11,33 +11,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::clock::Deadline;
+use crate::park::Sleepers;
 use crate::process::Process;
 use crate::sync::thread::JoinHandle;
-use crate::sync::{Condvar, MODELLED, Mutex, per_thread};
+use crate::sync::{MODELLED, Mutex, per_thread};
 use crate::sys::thread_end::join_within;
+
+/// How long a clean-up waits for threads that are ending. Only a handler or a destructor can take longer.
+pub(crate) const CLEAN_UP_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Reaper {
     threads: Mutex<Threads>,
-    all_ended: Condvar,
+    waiters: Sleepers,
 }
 
+#[derive(Default)]
 struct Threads {
-    /// Whoever takes handles out counts here too, until it has put back those that it did not join.
+    /// Whoever takes entries out of `ending` counts here too, until it has put back those that it did not join.
     tokens: usize,
-    /// The threads whose tokens are gone.
-    ending: Vec<JoinHandle<()>>,
+    ending: Vec<Ending>,
+    /// A group's token in its pool's reaper, until the group's own tokens are gone.
+    in_pool: Option<Arc<Token>>,
     process: Process,
 }
 
-impl Default for Threads {
-    fn default() -> Self {
-        Self {
-            tokens: 0,
-            ending: Vec::new(),
-            process: Process::current(),
-        }
-    }
+/// What a token leaves to be joined.
+pub(super) enum Ending {
+    Thread(JoinHandle<()>),
+    Group(Arc<Reaper>),
 }
 
 impl Drop for Threads {
@@ -49,10 +51,10 @@ impl Drop for Threads {
     }
 }
 
-/// Holds up [`Reaper::reap`]. A new thread shares it with the caller that stores the thread's handle.
+/// Holds up [`Reaper::reap`]. A new thread shares its token with the caller that stores the thread's handle.
 pub(super) struct Token {
     reaper: Arc<Reaper>,
-    handle: Mutex<Option<JoinHandle<()>>>,
+    ending: Mutex<Option<Ending>>,
     process: Process,
 }
 
@@ -65,20 +67,24 @@ impl Reaper {
         self.threads.lock().tokens += 1;
         Arc::new(Token {
             reaper: Arc::clone(self),
-            handle: Mutex::default(),
+            ending: Mutex::default(),
             process: Process::current(),
         })
     }
 
+    /// Makes this reaper, which has a token, hold up `pool` as well.
+    pub(super) fn join_pool(self: &Arc<Self>, pool: &Arc<Self>) {
+        let token = pool.token();
+        token.leave(Ending::Group(Arc::clone(self)));
+        self.threads.lock().in_pool = Some(token);
+    }
+
     /// Waits until every thread has ended, and says whether they have.
     pub(super) fn reap(&self, deadline: Deadline) -> bool {
-        let mut threads = self.threads.lock();
-        while threads.tokens > 0 {
-            if deadline.has_passed() {
-                return false;
-            }
-            threads = self.all_ended.wait(threads, deadline.timeout());
-        }
+        let unheld = || Some(self.threads.lock()).filter(|threads| threads.tokens == 0);
+        let Some(mut threads) = self.waiters.wait_for(deadline, unheld) else {
+            return false;
+        };
         if threads.ending.is_empty() {
             return true;
         }
@@ -88,23 +94,28 @@ impl Reaper {
     }
 
     /// Joins the ending threads, says whether none outlasted the deadline, and gives back the caller's token.
-    fn join_and_check_in(&self, deadline: Deadline, own: Option<JoinHandle<()>>) -> bool {
-        let ending = mem::take(&mut self.threads.lock().ending);
-        let join = |handle| join_within(handle, deadline.timeout()).err();
+    fn join_and_check_in(&self, deadline: Deadline, own: Option<Ending>) -> bool {
+        let join = |ending| match ending {
+            Ending::Thread(handle) => join_within(handle, deadline.timeout()).map(Ending::Thread),
+            Ending::Group(group) => (!group.reap(deadline)).then_some(Ending::Group(group)),
+        };
+        let ending = mem::replace(&mut self.threads.lock().ending, Vec::from_iter(own));
         let left = Vec::from_iter(ending.into_iter().filter_map(join));
         let (all_joined, mut threads) = (left.is_empty(), self.threads.lock());
-        threads.ending.extend(left.into_iter().chain(own));
+        threads.ending.extend(left);
         threads.tokens -= 1;
         if threads.tokens == 0 {
-            self.all_ended.notify_all();
+            let _in_pool = threads.in_pool.take();
+            drop(threads);
+            self.waiters.wake_all();
         }
         all_joined
     }
 }
 
 impl Token {
-    pub(super) fn set_handle(&self, handle: JoinHandle<()>) {
-        *self.handle.lock() = Some(handle);
+    pub(super) fn leave(&self, ending: Ending) {
+        *self.ending.lock() = Some(ending);
     }
 
     /// Runs the `body` of the token's thread, and keeps the token until that thread ends.
@@ -118,11 +129,18 @@ impl Token {
 }
 
 impl Drop for Token {
-    /// Joins only threads that are gone, since another thread's destructors may be waiting for this thread's.
+    /// A thread joins only threads that are gone, since another thread's destructors may be waiting for its own. A
+    /// group's last thread waits a while for the group before it, or a burst of dropped groups would keep its stacks.
     fn drop(&mut self) {
         if self.process.is_current() {
-            let own = self.handle.lock().take();
-            (self.reaper).join_and_check_in(Deadline::after(Duration::ZERO), own);
+            let own = self.ending.lock().take();
+            // On Windows no thread can end while this thread is in a destructor.
+            let is_thread_ending = !cfg!(windows) && TOKEN.try_with(|_| ()).is_err();
+            let deadline = match own {
+                Some(Ending::Group(_)) if is_thread_ending => Deadline::after(CLEAN_UP_TIME),
+                _ => Deadline::now(),
+            };
+            self.reaper.join_and_check_in(deadline, own);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! From shutdown to termination, and waiting for a pool to reach a state.
 
+use std::sync::Arc;
+
 use super::state::Ending;
-use super::termination::Terminated;
-use super::{Drain, Lifecycle, Locked, Pending, Source};
+use super::{Drain, Lifecycle, Locked, Pending, Source, Termination};
 use crate::clock::Deadline;
 use crate::stats::RunState;
 
@@ -58,75 +59,38 @@ impl<S: Source> Lifecycle<S> {
         if !closed || locked.state().present() > 0 || locked.state().ending != Ending::Closed {
             return;
         }
-        locked.update(|state| state.ending = Ending::LastHook);
+        locked.update(|state| state.ending = Ending::Left);
         drop(locked);
         if let Some(hook) = &self.config.on_terminated {
             self.as_own_thread(|| self.config.panics.contain(hook));
         }
         self.config.starter.release();
         event!(self, "pool terminated");
-        let mut locked = self.lock();
-        locked.update(|state| state.ending = Ending::Done);
-        locked.wake_observers();
-        drop(locked);
-        self.termination.workers_have_left();
         self.source().after_last_worker();
+        self.termination.workers_have_left();
     }
 
-    /// Whether the pool has ended, although its threads may not have.
-    pub(crate) fn have_workers_left(&self) -> bool {
-        self.lock().state().ending == Ending::Done
-    }
-
+    /// A pool has terminated only when its groups have too.
     pub(crate) fn run_state(&self) -> RunState {
-        if self.is_inherited() {
-            return RunState::Terminated;
-        }
-        let locked = self.lock();
-        let (state, done) = (
-            locked.state().run_state,
-            locked.state().ending == Ending::Done,
-        );
-        drop(locked);
-        let now = Deadline::after(std::time::Duration::ZERO);
-        if done && self.await_termination(now) {
-            RunState::Terminated
-        } else {
-            state
+        match self.await_termination(Deadline::now()) {
+            true => RunState::Terminated,
+            false => self.lock().state().run_state,
         }
     }
 
-    /// Returns `false` at once on the pool's own threads, which would wait for themselves.
+    /// Returns `false` at once on the threads of the pool and its groups, which would wait for themselves.
     pub(crate) fn await_termination(&self, deadline: Deadline) -> bool {
-        self.is_inherited()
-            || self.await_state(deadline, |locked| locked.state().ending == Ending::Done)
-                && self.reaper.reap(deadline)
+        self.is_inherited() || !self.is_own_thread() && self.termination.reaper.reap(deadline)
     }
 
-    /// Like `await_termination`, as a future that does not keep the pool alive.
-    pub(crate) fn terminated(&self) -> Terminated {
-        self.termination.future()
+    pub(crate) fn termination(&self) -> Arc<Termination> {
+        Arc::clone(&self.termination)
     }
 
-    /// Waits until no job waits or runs. Returns `false` at once on the pool's own threads.
+    /// Waits until no job waits or runs. Returns `false` at once where `await_termination` does.
     pub(crate) fn await_idle(&self, deadline: Deadline) -> bool {
+        let idle = || Some(self.lock()).filter(|pool| pool.state().all_idle() && !pool.has_job());
         self.is_inherited()
-            || self.await_state(deadline, |locked| {
-                locked.state().all_idle() && !locked.has_job()
-            })
-    }
-
-    fn await_state(&self, deadline: Deadline, reached: impl Fn(&Locked<'_, S>) -> bool) -> bool {
-        if self.is_own_thread() {
-            return false;
-        }
-        let mut locked = self.lock();
-        while !reached(&locked) {
-            if deadline.has_passed() {
-                return false;
-            }
-            locked = locked.await_change(deadline);
-        }
-        true
+            || !self.is_own_thread() && self.observers.wait_for(deadline, idle).is_some()
     }
 }

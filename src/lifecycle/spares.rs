@@ -51,7 +51,7 @@ impl<S: Source> Lifecycle<S> {
                 locked.unpark(slot);
                 return true;
             }
-            None => locked.observe(parker),
+            None => self.observers.add(parker),
         }
         locked.update(|state| state.spares_refused += 1);
         false

@@ -33,9 +33,8 @@ pub(super) enum Ending {
     NotYet,
     /// The work is done, and workers are leaving.
     Closed,
-    /// All have left, and the termination hook is running.
-    LastHook,
-    Done,
+    /// All have left. The termination hook may be running.
+    Left,
 }
 
 pub(crate) struct PoolState {
@@ -55,7 +54,7 @@ pub(crate) struct PoolState {
     /// One worker beyond the share may start one job.
     pub(super) has_grant: bool,
     /// Keeps a pool that is shut down from ending, while the pools that share its cores may still call it.
-    pub(super) is_held_open: bool,
+    pub(crate) is_held_open: bool,
     /// What the source was last told, if it shares its cores.
     pub(super) reported: Option<Load>,
     /// A copy of the idle word's wakeable bits, since searchers keep that word's cache line busy.

@@ -1,133 +1,108 @@
-//! Awaiting a pool's termination.
+//! Awaiting the termination of a pool and its groups.
 //!
 //! A thread cannot announce its own end, since its destructors come after anything that it could do. So once
 //! the last worker has left, the first future to be polled starts a short-lived thread that joins the others.
 
-use std::collections::BTreeMap;
-use std::mem;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::task::{Poll, Waker};
+use std::{future, iter, mem};
 
-use super::reaper::Reaper;
+use super::reaper::{Reaper, Token};
 use crate::clock::Deadline;
 use crate::process::Process;
 use crate::sync::{Mutex, thread};
 use crate::unwind;
 
-pub(super) struct Termination {
+#[derive(Default)]
+pub(crate) struct Termination {
+    pub(super) reaper: Arc<Reaper>,
+    /// For a group, its pool's.
+    pool: Option<Arc<Self>>,
     state: Mutex<State>,
-    reaper: Arc<Reaper>,
     process: Process,
 }
 
 #[derive(Default)]
 struct State {
-    stage: Stage,
-    /// By the key of their future.
-    wakers: BTreeMap<u64, Waker>,
-    keys: u64,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
-    #[default]
-    Working,
-    /// The workers have left, and their threads may live on.
-    Left,
-    Joining,
-    Ended,
+    /// Holds up the reaper until the workers have left.
+    token: Option<Arc<Token>>,
+    /// Among the pool and its groups, those whose workers have not left.
+    working: usize,
+    has_joiner: bool,
+    /// Each is owned by a future.
+    wakers: Vec<Weak<Mutex<Option<Waker>>>>,
 }
 
 impl Termination {
-    pub(super) fn new(reaper: Arc<Reaper>) -> Self {
-        Self {
-            state: Mutex::default(),
-            reaper,
-            process: Process::current(),
-        }
+    pub(super) fn new(pool: Option<Arc<Self>>) -> Arc<Self> {
+        let own = Arc::new(Self {
+            pool,
+            ..Self::default()
+        });
+        own.state.lock().token = Some(own.reaper.token());
+        (own.pool.iter()).for_each(|pool| own.reaper.join_pool(&pool.reaper));
+        own.and_pool()
+            .for_each(|each| each.state.lock().working += 1);
+        own
     }
 
-    pub(super) fn future(self: &Arc<Self>) -> Terminated {
-        Terminated {
-            termination: Arc::clone(self),
-            key: None,
-        }
+    fn and_pool(&self) -> impl Iterator<Item = &Self> {
+        iter::once(self).chain(self.pool.as_deref())
     }
 
     pub(super) fn workers_have_left(&self) {
-        self.change_to(Stage::Left);
+        let token = self.state.lock().token.take();
+        drop(token);
+        (self.and_pool()).for_each(|each| each.change(|state| state.working -= 1));
     }
 
-    fn change_to(&self, stage: Stage) {
+    /// Wakes the futures afterwards, unless workers are left.
+    fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
-        state.stage = stage;
-        let wakers = mem::take(&mut state.wakers);
+        change(&mut state);
+        let wakers = (state.working == 0).then(|| mem::take(&mut state.wakers));
         drop(state);
-        wakers.into_values().for_each(unwind::wake);
+        let take = |waker: Weak<Mutex<Option<Waker>>>| waker.upgrade()?.lock().take();
+        (wakers.into_iter().flatten().filter_map(take)).for_each(unwind::wake);
     }
 
-    /// For the one caller that has changed the stage to `Joining`.
-    fn join_threads(self: &Arc<Self>) {
-        if self.reaper.reap(Deadline::after(Duration::ZERO)) {
-            return self.change_to(Stage::Ended);
-        }
+    /// Ready once the pool is terminated. It does not keep the pool alive.
+    pub(crate) fn future(self: Arc<Self>) -> impl Future<Output = ()> + Send + Sync + Unpin {
+        let waker = Arc::new(Mutex::new(None));
+        future::poll_fn(move |context| {
+            // A forked child has none of the threads, and may have inherited the locks held.
+            if !self.process.is_current() {
+                return Poll::Ready(());
+            }
+            let new = context.waker().clone();
+            let (previous, mut state) = ({ waker.lock().replace(new) }, self.state.lock());
+            if previous.is_none() {
+                if state.wakers.len() == state.wakers.capacity() {
+                    state.wakers.retain(|other| other.strong_count() > 0);
+                }
+                state.wakers.push(Arc::downgrade(&waker));
+            }
+            let have_left = state.working == 0;
+            drop(state);
+            if self.reaper.reap(Deadline::now()) {
+                return Poll::Ready(());
+            } else if have_left && !mem::replace(&mut self.state.lock().has_joiner, true) {
+                self.start_joiner();
+            }
+            Poll::Pending
+        })
+    }
+
+    fn start_joiner(self: &Arc<Self>) {
         let this = Arc::clone(self);
         let join = move || {
             this.reaper.reap(Deadline::Never);
-            this.change_to(Stage::Ended);
+            this.change(|state| state.has_joiner = false);
         };
         let joiner = thread::Builder::new().name("fp-reaper".to_owned());
         if joiner.spawn(join).is_err() {
             // The futures are polled again, and again, until the threads have ended or one can be had.
-            self.change_to(Stage::Left);
-        }
-    }
-}
-
-/// Ready once the pool is terminated.
-pub(crate) struct Terminated {
-    termination: Arc<Termination>,
-    key: Option<u64>,
-}
-
-impl Future for Terminated {
-    type Output = ();
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        let Self { termination, key } = self.get_mut();
-        // A forked child has none of the threads, and may have inherited the lock held.
-        if !termination.process.is_current() {
-            return Poll::Ready(());
-        }
-        let waker = context.waker().clone();
-        let mut state = termination.state.lock();
-        let stage = state.stage;
-        match stage {
-            Stage::Ended => return Poll::Ready(()),
-            Stage::Left => state.stage = Stage::Joining,
-            Stage::Working | Stage::Joining => {}
-        }
-        state.keys += 1;
-        let key = *key.get_or_insert(state.keys);
-        let _previous = state.wakers.insert(key, waker);
-        drop(state);
-        if stage == Stage::Left {
-            termination.join_threads();
-            if termination.state.lock().stage == Stage::Ended {
-                return Poll::Ready(());
-            }
-        }
-        Poll::Pending
-    }
-}
-
-impl Drop for Terminated {
-    fn drop(&mut self) {
-        if let Some(key) = self.key.filter(|_| self.termination.process.is_current()) {
-            // Bound, so that it is dropped after the unlock.
-            let _waker = self.termination.state.lock().wakers.remove(&key);
+            self.change(|state| state.has_joiner = false);
         }
     }
 }

@@ -31,8 +31,10 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 use std::{panic, process};
 
+use loom::sync::Condvar;
+
 use crate::Executor;
-use crate::sync::{Cell, Condvar, Mutex, thread};
+use crate::sync::{Cell, Mutex, thread};
 
 /// How often the scheduler may take the turn from a thread that could go on. `LOOM_MAX_PREEMPTIONS`
 /// overrides it.
@@ -129,7 +131,7 @@ impl Event {
         let (happened, changed) = &*self.0;
         let mut happened = happened.lock();
         while !*happened {
-            happened = changed.wait(happened, None);
+            happened = changed.wait(happened).unwrap();
         }
     }
 

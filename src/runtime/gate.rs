@@ -1,10 +1,11 @@
 //! The way into a pool from outside, which shutdown closes without losing those half-way through.
 
+use std::ptr;
+
 use crossbeam_utils::CachePadded;
 
-use super::groups::{Member, MemberId};
 use super::{Registry, Worker};
-use crate::context::Context;
+use crate::context::{Context, Signal};
 use crate::process;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
@@ -83,13 +84,12 @@ impl Registry {
     /// Whether the caller is part of a task that this pool has accepted, or that a group which drains with it has.
     #[cold]
     fn admits_after_shutdown(&self) -> bool {
-        let task = Context::with_current(|context| context.pool.map(MemberId::of));
-        let worker = Worker::with_current(|worker| Some(worker?.registry.id()));
-        task == Some(self.id())
-            || [task, worker]
-                .into_iter()
-                .flatten()
-                .any(|caller| self.groups.admits(caller))
+        let stop = self.lifecycle.stop_signal();
+        let admits = |pool: &Signal| ptr::eq(pool, stop) || self.groups.admits(pool);
+        let admits_worker =
+            |worker: &Worker| self.groups.admits(worker.registry.lifecycle.stop_signal());
+        Context::with_current(|context| context.pool.is_some_and(admits))
+            || Worker::with_current(|worker| worker.is_some_and(admits_worker))
     }
 }
 

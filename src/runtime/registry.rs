@@ -51,18 +51,28 @@ pub(crate) struct Registry {
     pub(crate) num_threads: usize,
     pub(crate) nominal_stack: usize,
     pub(crate) settings: Settings,
-    pub(crate) queue_bound: std::sync::OnceLock<Box<dyn QueueBound>>,
+    pub(crate) queue_bound: Option<Box<dyn QueueBound>>,
     pub(crate) groups: Groups<Self>,
 }
 
 impl Registry {
     /// A pool that has no threads yet.
     pub(crate) fn new(config: Config, limits: Limits, settings: Settings) -> Arc<Self> {
+        Arc::new_cyclic(|pool| Self::around(Groups::new(pool.clone()), config, limits, settings))
+    }
+
+    /// For a pool or a group, inside `Arc::new_cyclic`.
+    pub(crate) fn around(
+        groups: Groups<Self>,
+        config: Config,
+        limits: Limits,
+        settings: Settings,
+    ) -> Self {
         if settings.publishing == Publishing::OnDemand {
             barrier::register_if_quick();
         }
         forks::forget_in_forked_children();
-        Arc::new_cyclic(|registry| Self {
+        Self {
             slots: Slots::new(config.slots + config.spares),
             injector: Injector::new(),
             call_sleepers: Sleepers::default(),
@@ -76,10 +86,10 @@ impl Registry {
             num_threads: config.slots,
             nominal_stack: stack::nominal(config.stack_size),
             settings,
-            queue_bound: Default::default(),
-            groups: Groups::new(registry.clone()),
-            lifecycle: Lifecycle::new(registry.clone(), config, limits, ()),
-        })
+            queue_bound: None,
+            lifecycle: Lifecycle::new(groups.weak_owner().clone(), config, limits, ()),
+            groups,
+        }
     }
 
     /// The context of a task that nobody waits for.
@@ -212,7 +222,9 @@ impl Member for Registry {
         self.gate.close();
         self.lifecycle.lock().shut_down(state);
         self.lifecycle.after_shutdown();
-        self.queue_bound.get().inspect(|bound| bound.wake_waiters());
+        self.queue_bound
+            .as_ref()
+            .inspect(|bound| bound.wake_waiters());
         if state == RunState::Stopping {
             unwind::abort_on_unwind(|| self.purge());
         }
@@ -313,11 +325,7 @@ impl Source for Registry {
         self.groups.report_load(before, now)
     }
 
-    fn follow_up(&self) {
-        self.groups.follow_up();
-    }
-
     fn after_last_worker(&self) {
-        self.groups.after_last_worker();
+        self.groups.depart();
     }
 }

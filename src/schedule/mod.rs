@@ -226,7 +226,7 @@ impl ScheduledExecutor {
     /// A future that is ready once the pool is terminated, as with
     /// [`ThreadPoolExecutor::terminated`](crate::ThreadPoolExecutor::terminated).
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.dispatcher.lifecycle.terminated()
+        self.dispatcher.lifecycle.termination().future()
     }
 
     /// Shuts the scheduler down and lets go of it without waiting. The tasks that the [`AfterShutdown`]

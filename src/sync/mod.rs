@@ -15,15 +15,10 @@ use self::model as backend;
 #[cfg(not(all(test, loom)))]
 mod backend {
     pub(crate) use std::cell::Cell;
-    #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
-    pub(crate) use std::sync::Condvar;
-    pub(crate) use std::sync::{Mutex, MutexGuard, OnceLock};
+    pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
     pub(crate) use std::thread;
 
     pub(crate) use crossbeam_deque as deque;
-
-    #[cfg(all(target_family = "wasm", target_os = "unknown"))]
-    pub(crate) use crate::sync::bare_wasm::Condvar;
 
     pub(crate) mod atomic {
         pub(crate) use std::sync::atomic::*;
@@ -104,6 +99,9 @@ impl Condvar {
     ) -> MutexGuard<'a, T> {
         match timeout {
             None => self.0.wait(guard).unwrap_or_else(PoisonError::into_inner),
+            #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+            Some(timeout) => bare_wasm::wait_timeout(&self.0, guard, timeout),
+            #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
             Some(timeout) => {
                 let woken = self.0.wait_timeout(guard, timeout);
                 woken.unwrap_or_else(PoisonError::into_inner).0
@@ -113,9 +111,5 @@ impl Condvar {
 
     pub(crate) fn notify_one(&self) {
         self.0.notify_one();
-    }
-
-    pub(crate) fn notify_all(&self) {
-        self.0.notify_all();
     }
 }

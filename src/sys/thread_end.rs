@@ -12,7 +12,7 @@ use crate::sync::thread::JoinHandle;
 pub(crate) fn join_within(
     handle: JoinHandle<()>,
     #[allow(unused_variables)] timeout: Option<Duration>,
-) -> Result<(), JoinHandle<()>> {
+) -> Option<JoinHandle<()>> {
     #[cfg(all(target_os = "linux", any(target_env = "gnu", target_env = "musl")))]
     #[cfg(not(any(miri, all(test, loom))))]
     if let Some(timeout) = timeout {
@@ -27,17 +27,17 @@ pub(crate) fn join_within(
         // SAFETY: the handle is open for as long as it is owned.
         if unsafe { Threading::WaitForSingleObject(handle.as_raw_handle(), millis) } == WAIT_TIMEOUT
         {
-            return Err(handle);
+            return Some(handle);
         }
     }
     // Only a custom spawner's own code can have panicked.
     crate::unwind::discard(handle.join());
-    Ok(())
+    None
 }
 
 #[cfg(all(target_os = "linux", any(target_env = "gnu", target_env = "musl")))]
 #[cfg(not(any(miri, all(test, loom))))]
-fn timed_join(handle: JoinHandle<()>, timeout: Duration) -> Result<(), JoinHandle<()>> {
+fn timed_join(handle: JoinHandle<()>, timeout: Duration) -> Option<JoinHandle<()>> {
     use std::ffi::{c_int, c_void};
     use std::os::unix::thread::{JoinHandleExt, RawPthread};
     use std::ptr::null_mut;
@@ -66,9 +66,9 @@ fn timed_join(handle: JoinHandle<()>, timeout: Duration) -> Result<(), JoinHandl
         }
     };
     if status != 0 {
-        return Err(handle);
+        return Some(handle);
     }
     // Dropping the handle would detach a thread that is gone.
     let _joined = handle.into_pthread_t();
-    Ok(())
+    None
 }

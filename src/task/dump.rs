@@ -65,7 +65,7 @@ impl Dump {
         complete: impl FnOnce(&mut Self),
     ) -> Self {
         let mut dump = Self::empty(lifecycle.run_state(), 0);
-        dump.is_group = lifecycle.config().is_group;
+        dump.is_group = lifecycle.config().pool.is_some();
         dump.name = lifecycle.config().name.clone();
         if !lifecycle.is_inherited() {
             let locked = lifecycle.lock();

@@ -68,7 +68,7 @@ impl Registry {
     /// Queues `f` as a task, or gives it back if that may take a whole [`Task`]: to be refused, counted or timed.
     #[inline]
     pub(crate) fn try_execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), F> {
-        if self.queue_bound.get().is_some() || self.lifecycle.monitor().measures_time() {
+        if self.queue_bound.is_some() || self.lifecycle.monitor().measures_time() {
             return Err(f);
         }
         Worker::with_current_in(self, |worker| {
@@ -126,19 +126,17 @@ impl Registry {
 
     pub(crate) fn dump(&self) -> Dump {
         Dump::of(&self.lifecycle, |dump| {
-            (dump.priority, dump.run_state) = (self.groups.priority(), self.groups.run_state());
+            dump.priority = self.groups.priority;
             dump.queued = self.own_stats().queued;
             self.places().inspect(|places| places.describe(dump));
-            let groups = self.groups.list();
-            let present = groups.iter().filter(|group| !group.groups.has_departed());
-            dump.groups = present.map(|group| group.dump()).collect();
+            dump.groups = Vec::from_iter(self.groups.list().iter().map(|group| group.dump()));
             (dump.groups).sort_by_cached_key(|group| (Reverse(group.priority), group.name.clone()));
         })
     }
 
     #[inline]
     fn places(&self) -> Option<&Places> {
-        self.queue_bound.get()?.as_any().downcast_ref()
+        self.queue_bound.as_ref()?.as_any().downcast_ref()
     }
 
     /// For a task that starts or is cancelled.

@@ -4,17 +4,18 @@
 //! changed are then told to ask again. So this lock is taken when a worker parks or wakes, and never for a job.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::Member;
 use super::shares::share_among;
-use super::{Member, MemberId, Priority};
+use crate::clock::Deadline;
 use crate::lifecycle::{Load, Terms};
+use crate::park::Sleepers;
+use crate::sync::Mutex;
 use crate::sync::atomic::{Ordering::SeqCst, fence};
-use crate::sync::{Condvar, Mutex};
 
 /// A member has stalled when it has started no job for `QUIET_TICKS` whole ticks.
 const TICK: Duration = Duration::from_millis(25);
@@ -23,14 +24,13 @@ const QUIET_TICKS: u8 = 2;
 pub(super) struct Arbiter<M> {
     /// Locked after a member's own lock.
     state: Mutex<State<M>>,
-    /// Ends the clock's tick early.
-    sponsor_has_ended: Condvar,
+    /// The threads to wake when no member is busy.
+    sleepers: Sleepers,
 }
 
 /// A member that has a running worker.
 struct Active<M> {
     member: Arc<M>,
-    priority: Priority,
     load: Load,
     share: usize,
 }
@@ -38,8 +38,7 @@ struct Active<M> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Clock {
     Stopped,
-    /// The member that the thread belongs to.
-    Running(MemberId),
+    Running,
     /// No thread could be had for the clock. Shares could stall a member for good, and are off until all are idle.
     Missing,
 }
@@ -47,65 +46,37 @@ enum Clock {
 struct State<M> {
     parallelism: usize,
     active: Vec<Active<M>>,
-    /// The members that must ask for new terms.
-    outdated: Vec<Arc<M>>,
     clock: Clock,
     /// The busy members, and the shutdowns that are under way.
     busy: usize,
-    /// How often a member has become busy.
-    activations: u64,
     threads: usize,
     most_threads: usize,
-    /// The members that shut down together, until none is busy.
+    /// The members that are held open until none is busy.
     draining: Vec<Arc<M>>,
-    draining_ids: BTreeSet<MemberId>,
 }
 
 impl<M: Member> State<M> {
-    /// Works out the shares. `asking` learns its own without being told.
-    fn divide(&mut self, asking: Option<&Arc<M>>) {
-        (self.active).sort_by_key(|active| (Reverse(active.priority), active.load.running));
-        let mut more_urgent = 0;
-        for equals in self.active.chunk_by_mut(|a, b| a.priority == b.priority) {
+    /// Works out the shares, and returns the members whose shares have changed.
+    fn divide(&mut self) -> Vec<Arc<M>> {
+        let priority = |active: &Active<M>| active.member.groups().priority;
+        (self.active).sort_by_key(|active| (Reverse(priority(active)), active.load.running));
+        let (mut more_urgent, mut changed) = (0, Vec::new());
+        for equals in self.active.chunk_by_mut(|a, b| priority(a) == priority(b)) {
+            let running = |active: &Active<M>| active.load.running;
+            let workers = self.parallelism.saturating_sub(more_urgent);
             for own in 0..equals.len() {
-                let running = equals.iter().map(|active| active.load.running);
                 let share = match self.clock {
                     Clock::Missing => usize::MAX,
-                    _ => share_among(self.parallelism.saturating_sub(more_urgent), running, own),
+                    _ => share_among(workers, equals.iter().map(running), own),
                 };
-                let member = &equals[own].member;
-                set_outranked(&**member, more_urgent > 0);
-                if share != equals[own].share
-                    && !asking.is_some_and(|asking| Arc::ptr_eq(asking, member))
-                {
-                    self.outdated.push(Arc::clone(member));
+                set_outranked(&*equals[own].member, more_urgent > 0);
+                if share != mem::replace(&mut equals[own].share, share) {
+                    changed.push(Arc::clone(&equals[own].member));
                 }
-                equals[own].share = share;
             }
-            more_urgent += equals
-                .iter()
-                .map(|active| active.load.running)
-                .sum::<usize>();
+            more_urgent += equals.iter().map(running).sum::<usize>();
         }
-    }
-
-    fn held_back(&self) -> impl Iterator<Item = &Arc<M>> {
-        (self.active.iter().filter(|active| active.load.is_held_back)).map(|active| &active.member)
-    }
-
-    /// The member that must start the clock, if the clock is needed and does not run.
-    fn needs_clock(&self) -> Option<&Arc<M>> {
-        self.held_back()
-            .next()
-            .filter(|_| self.clock == Clock::Stopped)
-    }
-
-    fn count_idle(&mut self) {
-        self.busy -= 1;
-        if self.busy == 0 {
-            self.outdated.append(&mut self.draining);
-            self.draining_ids.clear();
-        }
+        changed
     }
 }
 
@@ -122,117 +93,93 @@ fn set_outranked(member: &impl Member, is_outranked: bool) {
 }
 
 impl<M: Member> Arbiter<M> {
-    pub(super) fn new(parallelism: usize) -> Self {
+    pub(super) fn new() -> Arc<Self> {
         let state = Mutex::new(State {
-            parallelism,
+            parallelism: 0,
             active: Vec::new(),
-            outdated: Vec::new(),
             clock: Clock::Stopped,
             busy: 0,
-            activations: 0,
             threads: 0,
             most_threads: 0,
             draining: Vec::new(),
-            draining_ids: BTreeSet::new(),
         });
-        let sponsor_has_ended = Condvar::default();
-        Self {
-            state,
-            sponsor_has_ended,
-        }
+        let sleepers = Sleepers::default();
+        Arc::new(Self { state, sleepers })
     }
 
-    pub(super) fn report(
-        &self,
-        member: Arc<M>,
-        priority: Priority,
-        before: Load,
-        load: Load,
-    ) -> Terms {
+    pub(super) fn report(self: &Arc<Self>, member: Arc<M>, before: Load, load: Load) -> Terms {
         probe!(LOCKS);
         let state = &mut *self.state.lock();
+        if member.groups().is_pool() {
+            state.parallelism = load.max_workers;
+        }
         state.threads = state.threads + load.threads - before.threads;
         state.most_threads = state.most_threads.max(state.threads);
-        if load.is_busy && !before.is_busy {
-            (state.busy, state.activations) = (state.busy + 1, state.activations + 1);
-        } else if before.is_busy && !load.is_busy {
-            state.count_idle();
-        }
+        state.busy = state.busy + usize::from(load.is_busy) - usize::from(before.is_busy);
         if load.is_held_back && !before.is_held_back {
             member.groups().note_job_start();
         }
-        let is_own = |active: &Active<M>| Arc::ptr_eq(&active.member, &member);
-        state.active.retain(|active| !is_own(active));
+        let is_own = |other: &Arc<M>| Arc::ptr_eq(other, &member);
+        state.active.retain(|active| !is_own(&active.member));
         if load.running > 0 {
             let (member, share) = (Arc::clone(&member), 0);
             state.active.push(Active {
                 member,
-                priority,
                 load,
                 share,
             });
         } else if state.active.is_empty() && state.clock == Clock::Missing {
             state.clock = Clock::Stopped;
         }
-        state.divide(Some(&member));
-        Terms {
-            share: state
-                .active
-                .iter()
-                .find(|active| is_own(active))
-                .map(|active| active.share),
-            is_draining: !state.draining.is_empty(),
-            has_follow_up: !state.outdated.is_empty() || state.needs_clock().is_some(),
+        let mut outdated = state.divide();
+        outdated.retain(|other| !is_own(other));
+        let own = state.active.iter().find(|active| is_own(&active.member));
+        let share = own.map(|own| own.share);
+
+        let needs_clock = load.is_held_back && state.clock == Clock::Stopped;
+        if needs_clock {
+            state.clock = Clock::Running;
+        }
+        let has_gone_idle = before.is_busy && state.busy == 0;
+        let has_follow_up = !outdated.is_empty() || needs_clock || has_gone_idle;
+        let arbiter = Arc::clone(self);
+        let follow_up = move || {
+            (outdated.iter()).for_each(|other| other.lifecycle().lock().report());
+            if needs_clock {
+                arbiter.start_clock(&member);
+            } else if has_gone_idle {
+                arbiter.release_if_idle();
+            }
+        };
+        let follow_up = has_follow_up.then(|| Box::new(follow_up) as _);
+        Terms { share, follow_up }
+    }
+
+    fn start_clock(self: Arc<Self>, member: &M) {
+        let arbiter = Arc::clone(&self);
+        if !(member.lifecycle()).run_in_background("fp-group-clock", move || arbiter.keep_time()) {
+            self.state.lock().clock = Clock::Missing;
+            member.lifecycle().lock().report();
         }
     }
 
-    /// Does what must not be done under any member's lock.
-    pub(super) fn follow_up(self: &Arc<Self>) {
-        let mut state = self.state.lock();
-        let (outdated, sponsor) = (mem::take(&mut state.outdated), state.needs_clock().cloned());
-        if let Some(sponsor) = &sponsor {
-            state.clock = Clock::Running(sponsor.id());
-        }
-        drop(state);
-        outdated
-            .iter()
-            .for_each(|member| member.lifecycle().renew_terms());
-        if let Some(sponsor) = sponsor {
-            let (arbiter, member) = (Arc::clone(self), Arc::clone(&sponsor));
-            if !(sponsor.lifecycle())
-                .run_in_background("fp-group-clock", move || arbiter.keep_time(&member))
-            {
-                self.change(|state| state.clock = Clock::Missing);
-                self.follow_up();
+    /// The clock's thread. Its pool does not terminate before it, so a tick ends early once no member is busy.
+    fn keep_time(&self) {
+        loop {
+            (self.sleepers).sleep_if(Some(TICK), || self.state.lock().busy > 0);
+            self.tick();
+            let mut state = self.state.lock();
+            if !state.active.iter().any(|active| active.load.is_held_back) {
+                return state.clock = Clock::Stopped;
             }
         }
     }
 
-    fn change(&self, change: impl FnOnce(&mut State<M>)) {
-        let mut state = self.state.lock();
-        change(&mut state);
-        state.divide(None);
-    }
-
-    /// The clock's thread. Its sponsor does not terminate before it, so it passes the clock on when the sponsor
-    /// no longer needs it.
-    fn keep_time(self: &Arc<Self>, sponsor: &Arc<M>) {
-        let is_needed =
-            |state: &State<M>| state.held_back().any(|member| Arc::ptr_eq(member, sponsor));
-        let mut state = self.state.lock();
-        while is_needed(&state) {
-            drop(self.sponsor_has_ended.wait(state, Some(TICK)));
-            self.tick();
-            state = self.state.lock();
-        }
-        state.clock = Clock::Stopped;
-        drop(state);
-        self.follow_up();
-    }
-
     pub(super) fn tick(&self) {
-        let held_back = Vec::from_iter(self.state.lock().held_back().cloned());
-        for member in held_back {
+        let held_back =
+            |active: &Active<M>| active.load.is_held_back.then(|| active.member.clone());
+        let members = Vec::from_iter(self.state.lock().active.iter().filter_map(held_back));
+        for member in members {
             let has_stalled = member.groups().quiet_ticks.fetch_add(1, Relaxed) >= QUIET_TICKS;
             if has_stalled {
                 member.groups().note_job_start();
@@ -241,39 +188,34 @@ impl<M: Member> Arbiter<M> {
         }
     }
 
-    /// Ends the clock's tick at once, if the clock's thread is that member's.
-    pub(super) fn end_tick_of(&self, member: MemberId) {
-        if self.state.lock().clock == Clock::Running(member) {
-            self.sponsor_has_ended.notify_all();
+    /// Holds `members` open from before `shut_down` runs until none is busy.
+    pub(super) fn drain(&self, members: &[Arc<M>], shut_down: impl FnMut(&Arc<M>)) {
+        self.state.lock().busy += 1;
+        (members.iter()).for_each(|member| member.lifecycle().lock().hold_open(true));
+        members.iter().for_each(shut_down);
+        let mut state = self.state.lock();
+        state.busy -= 1;
+        // An earlier shutdown's members are among these, or have ended.
+        let _earlier = mem::replace(&mut state.draining, members.to_vec());
+        drop(state);
+        self.release_if_idle();
+    }
+
+    fn release_if_idle(&self) {
+        let mut state = self.state.lock();
+        let drained = (state.busy == 0).then(|| mem::take(&mut state.draining));
+        drop(state);
+        self.sleepers.wake_all();
+        for member in drained.into_iter().flatten() {
+            member.lifecycle().lock().hold_open(false);
+            member.lifecycle().reconsider();
         }
     }
 
-    /// Call `follow_up` afterwards.
-    pub(super) fn set_parallelism(&self, parallelism: usize) {
-        self.change(|state| state.parallelism = parallelism);
-    }
-
-    /// Runs `shut_down`, from which on the members' terms say that they drain, until none is busy.
-    pub(super) fn drain(self: &Arc<Self>, members: &[Arc<M>], shut_down: impl FnOnce()) {
-        self.change(|state| {
-            state.busy += 1;
-            let is_new = |member: &&Arc<M>| state.draining_ids.insert(member.id());
-            state
-                .draining
-                .extend(members.iter().filter(is_new).cloned());
-        });
-        shut_down();
-        self.change(State::count_idle);
-        self.follow_up();
-    }
-
-    pub(super) fn is_draining(&self, member: MemberId) -> bool {
-        self.state.lock().draining_ids.contains(&member)
-    }
-
-    /// If this is the same before and after each member was seen idle, all were idle at once.
-    pub(super) fn activations(&self) -> u64 {
-        self.state.lock().activations
+    /// Waits until no member is busy.
+    pub(super) fn await_idle(&self, deadline: Deadline) -> bool {
+        let idle = || (self.state.lock().busy == 0).then_some(());
+        self.sleepers.wait_for(deadline, idle).is_some()
     }
 
     pub(super) fn most_threads(&self) -> usize {

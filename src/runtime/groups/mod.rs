@@ -3,20 +3,20 @@
 //! So a group's work stays in it, and its waiters see no other. Nothing here knows of jobs.
 
 mod arbiter;
-mod roster;
 mod shares;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::{iter, ptr};
 
 use self::arbiter::Arbiter;
-use self::roster::Roster;
 pub use self::shares::Priority;
+use crate::clock::Deadline;
 use crate::context::Signal;
 use crate::lifecycle::{Load, Source, Terms};
 use crate::stats::{RunState, Stats};
-use crate::sync::{Mutex, OnceLock};
+use crate::sync::Mutex;
 
 /// A pool or a group.
 pub(crate) trait Member: Source {
@@ -30,40 +30,29 @@ pub(crate) trait Member: Source {
 
     /// Sends each worker down the slow path at its next fork.
     fn raise_flags(&self);
-
-    fn id(&self) -> MemberId {
-        MemberId::of(self.lifecycle().stop_signal())
-    }
 }
 
-/// Tells members apart by the address of their stop signal, which their tasks' contexts hold too.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct MemberId(usize);
-
-impl MemberId {
-    pub(crate) fn of(stop: &Signal) -> Self {
-        Self(ptr::from_ref(stop).addr())
-    }
-}
-
-struct Membership<M> {
-    arbiter: Arc<Arbiter<M>>,
-    priority: Priority,
-    /// Numbers a pool's groups in the order of their creation.
-    serial: u64,
-    /// The pool's, in a group.
-    roster: Option<Weak<Mutex<Roster<M>>>>,
+/// A pool's groups. Locked after a member's own lock.
+struct Roster<M> {
+    pool: Weak<M>,
+    /// By serial number. A group stays until its handles and its workers are gone.
+    groups: BTreeMap<u64, Arc<M>>,
+    last_serial: u64,
+    /// The totals of the groups that are gone.
+    departed: Stats,
+    is_closed: bool,
 }
 
 /// One member's part. Its atomics are relaxed.
 pub(crate) struct Groups<M> {
     owner: Weak<M>,
-    /// Set in a group, and in a pool from its first group on.
-    membership: OnceLock<Membership<M>>,
-    /// A pool's groups. Empty in a group.
+    arbiter: Arc<Arbiter<M>>,
     roster: Arc<Mutex<Roster<M>>>,
-    /// Whether the last handle is gone.
-    is_released: AtomicBool,
+    pub(crate) priority: Priority,
+    /// Numbers a pool's groups in the order of their creation, from 1.
+    serial: u64,
+    /// Whether either the handles or the workers are gone.
+    is_departing: AtomicBool,
     /// Whether a more urgent member has a running worker.
     is_outranked: AtomicBool,
     /// How often the arbiter's clock has ticked since a worker last started a job.
@@ -71,31 +60,65 @@ pub(crate) struct Groups<M> {
 }
 
 impl<M: Member> Groups<M> {
-    pub(crate) fn new(owner: Weak<M>) -> Self {
+    /// The part of a pool that has no groups yet.
+    pub(crate) fn new(pool: Weak<M>) -> Self {
+        let roster = Arc::new(Mutex::new(Roster {
+            pool: pool.clone(),
+            groups: BTreeMap::new(),
+            last_serial: 0,
+            departed: Stats::default(),
+            is_closed: false,
+        }));
+        Self::with(pool, Arbiter::new(), roster)
+    }
+
+    fn with(owner: Weak<M>, arbiter: Arc<Arbiter<M>>, roster: Arc<Mutex<Roster<M>>>) -> Self {
         Self {
             owner,
-            membership: OnceLock::new(),
-            roster: Arc::new(Mutex::new(Roster::new())),
-            is_released: AtomicBool::new(false),
+            arbiter,
+            roster,
+            priority: Priority::Normal,
+            serial: 0,
+            is_departing: AtomicBool::new(false),
             is_outranked: AtomicBool::new(false),
             quiet_ticks: AtomicU8::new(0),
         }
+    }
+
+    /// Adds a group to this pool, unless the pool is shut down. `build` runs under a lock, and makes the group
+    /// around its part.
+    pub(crate) fn add(&self, priority: Priority, build: impl FnOnce(Self) -> M) -> Option<Arc<M>> {
+        self.owner().lifecycle().lock().start_reporting();
+        let mut roster = Some(self.roster.lock()).filter(|roster| !roster.is_closed)?;
+        roster.last_serial += 1;
+        let serial = roster.last_serial;
+        let group = Arc::new_cyclic(|group| {
+            let mut part = Self::with(group.clone(), self.arbiter.clone(), self.roster.clone());
+            (part.priority, part.serial) = (priority, serial);
+            build(part)
+        });
+        roster.groups.insert(serial, Arc::clone(&group));
+        Some(group)
+    }
+
+    pub(crate) fn weak_owner(&self) -> &Weak<M> {
+        &self.owner
     }
 
     fn owner(&self) -> Arc<M> {
         self.owner.upgrade().expect("a member owns its part")
     }
 
-    fn arbiter(&self) -> Option<&Arc<Arbiter<M>>> {
-        Some(&self.membership.get()?.arbiter)
+    fn is_pool(&self) -> bool {
+        self.serial == 0
     }
 
-    fn serial(&self) -> u64 {
-        self.membership.get().map_or(0, |own| own.serial)
-    }
-
-    pub(crate) fn priority(&self) -> Priority {
-        (self.membership.get()).map_or(Priority::Normal, |membership| membership.priority)
+    /// A pool's groups, oldest first. The pool must not be inherited, since the lock may then be held for good.
+    pub(crate) fn list(&self) -> Vec<Arc<M>> {
+        match self.is_pool() {
+            true => self.roster.lock().groups.values().cloned().collect(),
+            false => Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -112,33 +135,23 @@ impl<M: Member> Groups<M> {
 
     /// As [`Source::report_load`].
     pub(crate) fn report_load(&self, before: Load, now: Load) -> Terms {
-        let Membership {
-            arbiter, priority, ..
-        } = self.membership.get().expect("only members report");
-        arbiter.report(self.owner(), *priority, before, now)
-    }
-
-    /// As [`Source::follow_up`].
-    pub(crate) fn follow_up(&self) {
-        self.arbiter().inspect(|arbiter| arbiter.follow_up());
+        self.arbiter.report(self.owner(), before, now)
     }
 
     /// The time-out of the arbiter's clock, as an event for a model.
     #[cfg(all(test, loom))]
     pub(crate) fn tick(&self) {
-        self.arbiter().inspect(|arbiter| arbiter.tick());
+        self.arbiter.tick();
     }
 
-    /// Changes how many workers may run at once, in a pool and its groups together.
-    pub(crate) fn set_parallelism(&self, parallelism: usize) {
-        let owner = self.owner();
-        let mut locked = owner.lifecycle().lock();
-        locked.resize(parallelism);
-        self.arbiter()
-            .inspect(|arbiter| arbiter.set_parallelism(parallelism));
-        drop(locked);
-        self.follow_up();
-        owner.lifecycle().work_if_unstaffed();
+    /// Called twice: when the member's last handle is gone, and when its last worker is.
+    pub(crate) fn depart(&self) {
+        if self.is_departing.swap(true, Relaxed) && !self.is_pool() {
+            let owner = self.owner();
+            let (totals, mut roster) = (owner.own_stats(), self.roster.lock());
+            roster.departed.add(&totals);
+            roster.groups.remove(&self.serial);
+        }
     }
 
     /// Shuts down a pool together with its groups, or one group by itself.
@@ -149,22 +162,44 @@ impl<M: Member> Groups<M> {
         if owner.lifecycle().is_inherited() {
             return;
         }
-        let groups = self.close_roster();
-        let Some(arbiter) = self.arbiter().filter(|_| !groups.is_empty()) else {
-            owner.lifecycle().lock().stop_holding_open();
-            return owner.shut_down(state);
-        };
-        let members = Vec::from_iter(iter::once(owner).chain(groups));
-        arbiter.drain(&members, || {
-            (members.iter()).for_each(|member| member.lifecycle().lock().hold_open());
-            members.iter().for_each(|member| member.shut_down(state));
-        });
+        self.roster.lock().is_closed |= self.is_pool();
+        let members = Vec::from_iter(iter::once(owner).chain(self.list()));
+        if let [alone] = &members[..] {
+            alone.lifecycle().lock().hold_open(false);
+            return alone.shut_down(state);
+        }
+        (self.arbiter).drain(&members, |member| member.shut_down(state));
     }
 
-    /// Whether this member, which is shut down, takes work from code that runs in `caller`.
-    pub(crate) fn admits(&self, caller: MemberId) -> bool {
-        self.arbiter()
-            .is_some_and(|arbiter| arbiter.is_draining(caller))
-            && self.owner().lifecycle().lock().is_held_open()
+    /// Whether this member, which is shut down, takes work from code that runs in the pool with the signal `stop`.
+    pub(crate) fn admits(&self, stop: &Signal) -> bool {
+        let is_caller = |member: &Arc<M>| ptr::eq(member.lifecycle().stop_signal(), stop);
+        let pool = self.roster.lock().pool.upgrade();
+        (pool.iter().any(is_caller) || self.roster.lock().groups.values().any(is_caller))
+            && self.owner().lifecycle().lock().state().is_held_open
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let owner = self.owner();
+        if owner.lifecycle().is_inherited() {
+            return Stats::default();
+        } else if !self.is_pool() {
+            return owner.own_stats();
+        }
+        let roster = self.roster.lock();
+        let groups = Vec::from_iter(roster.groups.values().cloned());
+        let mut stats = roster.departed.clone();
+        drop(roster);
+        (groups.iter().chain([&owner])).for_each(|member| stats.add(&member.own_stats()));
+        stats.largest = stats.largest.max(self.arbiter.most_threads());
+        stats
+    }
+
+    pub(crate) fn await_idle(&self, deadline: Deadline) -> bool {
+        let owner = self.owner();
+        let own = || owner.lifecycle().await_idle(deadline);
+        let is_alone = !self.is_pool() || owner.lifecycle().is_inherited();
+        // The arbiter hears nothing of a pool before its first group, nor of jobs that wait for an adopted thread.
+        own() && (is_alone || self.arbiter.await_idle(deadline) && own())
     }
 }
