@@ -11,7 +11,7 @@ use std::task::Waker;
 use crate::sync::atomic64::AtomicU64;
 
 pub(crate) type Payload = Box<dyn Any + Send>;
-pub(crate) type PanicHandler = Box<dyn Fn(Payload) + Send + Sync>;
+pub(crate) type PanicHandler = Arc<dyn Fn(Payload) + Send + Sync>;
 
 /// Runs `f` and catches its panic. Unwind safety is the user's concern, as with a thread: the panic
 /// is always passed on or reported.
@@ -110,19 +110,13 @@ pub(crate) fn warn(text: std::fmt::Arguments<'_>) {
 /// Where a pool's panics go when no caller receives them.
 #[derive(Default)]
 pub(crate) struct PanicSink {
-    handler: Option<Arc<PanicHandler>>,
+    handler: Option<PanicHandler>,
     count: AtomicU64,
 }
 
 impl PanicSink {
     pub(crate) fn new(handler: Option<PanicHandler>) -> Self {
-        let (handler, count) = (handler.map(Arc::new), AtomicU64::new(0));
-        Self { handler, count }
-    }
-
-    /// A sink that keeps a count of its own.
-    pub(crate) fn with_same_handler(&self) -> Self {
-        let (handler, count) = (self.handler.clone(), AtomicU64::new(0));
+        let count = AtomicU64::new(0);
         Self { handler, count }
     }
 
@@ -157,10 +151,8 @@ impl PanicSink {
     #[cold]
     pub(crate) fn report_or_abort(&self, payload: Payload) {
         if let Err(payload) = self.hand_over(payload) {
-            abort(&format!(
-                "unhandled panic in a spawned task: {}",
-                message(&*payload)
-            ));
+            let message = message(&*payload);
+            abort(&format!("unhandled panic in a spawned task: {message}"));
         }
     }
 

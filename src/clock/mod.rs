@@ -120,17 +120,3 @@ impl Clock {
         }
     }
 }
-
-#[cfg(test)]
-impl Clock {
-    pub(crate) fn manual() -> Self {
-        Self::Manual(std::sync::Mutex::new(Instant::now()))
-    }
-
-    pub(crate) fn advance(&self, step: Duration) {
-        match self {
-            Self::Real => panic!("only a manual clock can be advanced"),
-            Self::Manual(now) => *now.lock().unwrap() += step,
-        }
-    }
-}

@@ -32,6 +32,7 @@ pub(crate) trait Stoppable: Sync {
 }
 
 /// A request to stop.
+#[derive(Default)]
 pub(crate) struct Signal {
     raised: AtomicBool,
     watchers: Mutex<Watchers>,
@@ -39,26 +40,6 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
-    #[inline]
-    pub(crate) fn new() -> Self {
-        Self::in_process(Process::current())
-    }
-
-    #[inline]
-    fn in_process(process: Process) -> Self {
-        Self {
-            raised: AtomicBool::new(false),
-            watchers: Mutex::default(),
-            process,
-        }
-    }
-
-    /// A new signal in the process of `other`.
-    #[inline]
-    pub(crate) fn beside(other: &Self) -> Self {
-        Self::in_process(other.process)
-    }
-
     /// Wakes the watchers, even if it was raised before.
     pub(crate) fn raise(&self) {
         // Pairs with `is_raised`. A watcher that enlists too late for the wake-up sees it by the lock.

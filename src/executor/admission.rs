@@ -73,7 +73,7 @@ impl ThreadPoolExecutor {
     #[inline(always)]
     fn judge(&self, shared: &State, manner: Manner, failed: Failed) -> Verdict {
         let (state, intake) = (shared.state(), &shared.guarded.backlog);
-        if state.run_state() != RunState::Running {
+        if state.run_state != RunState::Running {
             return Verdict::Refuse(RejectReason::ShutDown);
         }
         let can_grow = state.threads() < intake.settings.max_threads;
@@ -110,13 +110,13 @@ impl ThreadPoolExecutor {
         if lifecycle.is_inherited() || task.is_inherited() {
             return Err(Rejected::new(task, RejectReason::Inherited));
         }
-        let task = task.stamped(lifecycle.monitor());
+        let task = task.stamped(&lifecycle.monitor);
         let mut locked = lifecycle.lock();
         if self.judge(&locked, request.manner, Failed::Never) != Verdict::Queue {
             return self.admit_slowly(locked, task, request);
         }
         let intake = &mut locked.guarded.backlog;
-        intake.push(task, request.place, lifecycle.weak_source());
+        intake.push(task, request.place, &lifecycle.source);
         locked.guarded.submitted += 1;
         locked.notify();
         pool.unlock(locked);
@@ -145,7 +145,7 @@ impl ThreadPoolExecutor {
                 }
             }
             match verdict {
-                Verdict::Queue => intake.push(task, request.place, lifecycle.weak_source()),
+                Verdict::Queue => intake.push(task, request.place, &lifecycle.source),
                 Verdict::HandOff => intake.promised.push_back(task),
                 Verdict::Displace => {
                     let head = intake
@@ -153,7 +153,7 @@ impl ThreadPoolExecutor {
                         .pop()
                         .filter(|head| head.detach(Fate::Discarded));
                     displaced = head.and_then(|head| intake.put_out(head, RejectReason::Full));
-                    intake.push(task, request.place, lifecycle.weak_source());
+                    intake.push(task, request.place, &lifecycle.source);
                 }
                 // The thread factory can neither wait for itself nor be entered again.
                 Verdict::AwaitThread if lifecycle.is_in_factory() => break RejectReason::NoThread,

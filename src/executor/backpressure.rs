@@ -38,7 +38,7 @@ impl Entrance for Application<'_> {
     fn accept_expired(&self, task: Task) {
         let lifecycle = &self.pool.dispatcher.lifecycle;
         lifecycle.lock().guarded.submitted += 1;
-        task.attach(lifecycle.weak_source());
+        task.attach(&lifecycle.source);
     }
 
     fn count_rejection(&self) {
@@ -139,14 +139,14 @@ impl ThreadPoolExecutor {
         {
             transfer.waker = Some(waker.clone());
         }
-        !ticket.is_listed() || locked.state().run_state() != RunState::Running
+        !ticket.is_listed() || locked.state().run_state != RunState::Running
     }
 
     /// Takes the task back, unless a worker has it.
     fn end_transfer(&self, ticket: &Ticket) -> Result<(), Rejected> {
         let pool = &self.dispatcher;
         let mut locked = pool.lifecycle.lock();
-        let closed = locked.state().run_state() != RunState::Running;
+        let closed = locked.state().run_state != RunState::Running;
         let intake = &mut locked.guarded.backlog;
         let position = intake
             .transfers

@@ -6,9 +6,10 @@ use std::{fmt, thread};
 
 use super::dispatcher::Dispatcher;
 use super::intake::Intake;
-use super::options::{Options, option_setters};
+use super::options::option_setters;
 use super::queue::Room;
 use super::{Queue, Rejection, Settings, ThreadPoolExecutor};
+use crate::lifecycle::Config;
 use crate::settings_error::{SettingsError, check_size};
 
 /// Configures a [`ThreadPoolExecutor`].
@@ -38,7 +39,7 @@ pub struct ThreadPoolExecutorBuilder {
     grow_before_queueing: bool,
     queue: Queue,
     rejection: Rejection,
-    pub(super) options: Options,
+    pub(super) config: Config,
 }
 
 impl ThreadPoolExecutorBuilder {
@@ -113,9 +114,8 @@ impl ThreadPoolExecutorBuilder {
             return Err(SettingsError::ZeroCapacity);
         }
         let intake = Intake::new(&self.queue, settings);
-        let options = self.options.or_named("fp-exec");
         Ok(ThreadPoolExecutor {
-            dispatcher: Dispatcher::new(options, settings.limits(), intake),
+            dispatcher: Dispatcher::new(self.config, "fp-exec", settings.limits(), intake),
             order: self.queue.order,
             rejection: self.rejection,
             grow_before_queueing: self.grow_before_queueing,

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::options::Options;
 use crate::clock::{Deadline, Epoch, Instant, Moment};
 use crate::lifecycle::{
-    Growth, Lifecycle, Limits, Locked, Look, Pending, Shared, Source, WorkerState,
+    Config, Drain, Growth, Lifecycle, Limits, Locked, Look, MAX_THREADS, Pending, Shared, Source,
+    WorkerState,
 };
 use crate::monitor::Monitor;
 use crate::spin::Contention;
@@ -123,10 +123,16 @@ enum Owed {
 }
 
 impl<B: Backlog> Dispatcher<B> {
-    pub(crate) fn new(mut options: Options, limits: Limits, backlog: B) -> Arc<Self> {
-        let on_terminated = options.on_terminated.take();
-        let mut config = options.into_config(B::GROWTH);
-        config.on_terminated = on_terminated;
+    /// Names the threads `{prefix}-{index}`, unless the user has named them. Linux keeps 15 bytes.
+    pub(crate) fn new(
+        mut config: Config,
+        prefix: &'static str,
+        limits: Limits,
+        backlog: B,
+    ) -> Arc<Self> {
+        config.slots = MAX_THREADS;
+        let by_prefix = move |index| Some(format!("{prefix}-{index}"));
+        config.threads.name.get_or_insert(Arc::new(by_prefix));
         let ledger = Ledger {
             backlog,
             active: 0,
@@ -144,7 +150,7 @@ impl<B: Backlog> Dispatcher<B> {
     }
 
     fn now(&self) -> Moment {
-        self.epoch.moment(self.lifecycle.clock().now())
+        self.epoch.moment(self.lifecycle.config.clock.now())
     }
 
     /// The way out of the lock for whoever changed the ledger or the limits. If that leaves accepted
@@ -279,6 +285,8 @@ impl<B: Backlog> Source for Dispatcher<B> {
     type Job = Task;
     type Local = WorkerLocal;
     type Guarded = Ledger<B>;
+    const GROWTH: Growth = B::GROWTH;
+    const DRAIN: Drain = Drain::OneByOne;
     const HAS_TIMERS: bool = B::HAS_TIMERS;
 
     fn lifecycle(&self) -> &Lifecycle<Self> {
@@ -355,7 +363,7 @@ impl<B: Backlog> Home for Dispatcher<B> {
     }
 
     fn monitor(&self) -> &Monitor {
-        self.lifecycle.monitor()
+        &self.lifecycle.monitor
     }
 
     fn joined(&self, ticket: &Ticket) {

@@ -174,7 +174,7 @@ pub(super) fn has_free_worker(shared: &State) -> bool {
 
 #[cold]
 fn wake_submitters(shared: &mut State) -> Vec<Waker> {
-    let closed = shared.state().run_state() != RunState::Running;
+    let closed = shared.state().run_state != RunState::Running;
     let can_hand_off = shared.guarded.backlog.room == Room::HandOff && has_free_worker(shared);
     let can_grow = shared.state().threads() < shared.guarded.backlog.settings.max_threads;
     let intake = &mut shared.guarded.backlog;
@@ -249,7 +249,7 @@ impl Backlog for Intake {
     fn withdraw(pool: &Dispatcher<Self>, ticket: &Ticket) {
         let mut locked = pool.lifecycle.lock();
         let _swept = locked.guarded.backlog.queue.withdraw(ticket);
-        let closing = locked.state().run_state() != RunState::Running;
+        let closing = locked.state().run_state != RunState::Running;
         pool.unlock(locked);
         if closing {
             pool.lifecycle.reconsider();

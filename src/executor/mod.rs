@@ -21,7 +21,7 @@ use std::{fmt, mem};
 pub use self::builder::ThreadPoolExecutorBuilder;
 pub(crate) use self::dispatcher::{Backlog, Dispatcher, Ready, dispatcher_methods};
 use self::intake::Intake;
-pub(crate) use self::options::{Options, option_setters};
+pub(crate) use self::options::option_setters;
 pub use self::queue::{Queue, QueueOrder};
 pub(crate) use self::ranked::Ranked;
 pub use self::rejection::{Rejection, RejectionHandler};
@@ -134,7 +134,7 @@ impl ThreadPoolExecutor {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.dispatcher.lifecycle.termination().future()
+        self.dispatcher.lifecycle.termination.future()
     }
 
     /// Shuts the pool down and lets go of it without waiting. Its tasks finish in the background, for as

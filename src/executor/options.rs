@@ -1,50 +1,6 @@
 //! The thread factory and hooks, which the executor's and the scheduler's builders share.
 
-use std::sync::Arc;
-
-use crate::clock::Clock;
-use crate::lifecycle::{Config, Drain, Growth, MAX_THREADS, Spawner, ThreadHook};
-use crate::monitor::{Monitor, MonitorOptions};
-use crate::unwind::{PanicHandler, PanicSink};
-
-#[derive(Default)]
-pub(crate) struct Options {
-    pub(crate) thread_name: Option<Arc<dyn Fn(usize) -> Option<String> + Send + Sync>>,
-    pub(crate) stack_size: Option<usize>,
-    pub(crate) spawner: Option<Spawner>,
-    pub(crate) on_start: Option<ThreadHook>,
-    pub(crate) on_exit: Option<ThreadHook>,
-    pub(crate) on_panic: Option<PanicHandler>,
-    pub(crate) on_terminated: Option<Box<dyn Fn() + Send + Sync>>,
-    pub(crate) monitor: MonitorOptions,
-    pub(crate) clock: Clock,
-}
-
-impl Options {
-    /// Names the threads `{prefix}-{index}`, unless the user has named them. Linux keeps 15 bytes.
-    pub(crate) fn or_named(mut self, prefix: &'static str) -> Self {
-        self.thread_name
-            .get_or_insert_with(|| Arc::new(move |index| Some(format!("{prefix}-{index}"))));
-        self
-    }
-
-    pub(super) fn into_config(self, growth: Growth) -> Config {
-        let plain = Config::new(MAX_THREADS, growth, Drain::OneByOne);
-        Config {
-            spawner: self.spawner.or(plain.spawner),
-            thread_name: self.thread_name.unwrap_or(plain.thread_name),
-            stack_size: self.stack_size,
-            on_start: self.on_start,
-            on_exit: self.on_exit,
-            panics: Arc::new(PanicSink::new(self.on_panic)),
-            monitor: Monitor::new(self.monitor),
-            clock: self.clock,
-            ..plain
-        }
-    }
-}
-
-/// The setters of a builder that has `options`. `$pool` is what it builds, for the examples.
+/// The setters of a builder that has a `config`. `$pool` is what it builds, for the examples.
 macro_rules! option_setters {
     ($pool:ident) => {
         /// Names each thread after its index, which is the lowest that no live worker has. The default is
@@ -53,13 +9,13 @@ macro_rules! option_setters {
             mut self,
             name: impl Fn(usize) -> String + Send + Sync + 'static,
         ) -> Self {
-            self.options.thread_name = Some(std::sync::Arc::new(move |index| Some(name(index))));
+            self.config.threads.name = Some(std::sync::Arc::new(move |index| Some(name(index))));
             self
         }
 
         /// Sets each thread's stack size, in bytes.
         pub fn stack_size(mut self, bytes: usize) -> Self {
-            self.options.stack_size = Some(bytes);
+            self.config.threads.stack_size = Some(bytes);
             self
         }
 
@@ -103,19 +59,19 @@ macro_rules! option_setters {
             + Sync
             + 'static,
         ) -> Self {
-            self.options.spawner = Some(Box::new(spawn));
+            self.config.spawner = $crate::lifecycle::Spawner::Custom(Box::new(spawn));
             self
         }
 
         /// Runs on each new thread, with its index, before any task.
         pub fn start_handler(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-            self.options.on_start = Some(std::sync::Arc::new(hook));
+            self.config.threads.on_start = Some(std::sync::Arc::new(hook));
             self
         }
 
         /// Runs on each thread, with its index, as it leaves the pool.
         pub fn exit_handler(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
-            self.options.on_exit = Some(std::sync::Arc::new(hook));
+            self.config.threads.on_exit = Some(std::sync::Arc::new(hook));
             self
         }
 
@@ -125,7 +81,7 @@ macro_rules! option_setters {
             mut self,
             handler: impl Fn(Box<dyn std::any::Any + Send>) + Send + Sync + 'static,
         ) -> Self {
-            self.options.on_panic = Some(Box::new(handler));
+            self.config.threads.on_panic = Some(std::sync::Arc::new(handler));
             self
         }
 
@@ -135,7 +91,7 @@ macro_rules! option_setters {
             mut self,
             hook: impl Fn(&$crate::task::TaskInfo) + Send + Sync + 'static,
         ) -> Self {
-            self.options.monitor.before = Some(std::sync::Arc::new(hook));
+            self.config.threads.monitor.before = Some(std::sync::Arc::new(hook));
             self
         }
 
@@ -164,21 +120,21 @@ macro_rules! option_setters {
             + Sync
             + 'static,
         ) -> Self {
-            self.options.monitor.after = Some(std::sync::Arc::new(hook));
+            self.config.threads.monitor.after = Some(std::sync::Arc::new(hook));
             self
         }
 
         /// Measures [`busy_time`](crate::Stats::busy_time) and [`queue_wait`](crate::Stats::queue_wait). It is off
         /// by default, since it costs each task four readings of the clock and up to two more allocations.
         pub fn measure_time(mut self, measure_time: bool) -> Self {
-            self.options.monitor.measures_time = measure_time;
+            self.config.threads.monitor.measures_time = measure_time;
             self
         }
 
         /// Runs once, after shutdown, when the last worker has left and before the pool counts as terminated.
         /// It may run on the thread that calls `shutdown` or drops the pool.
         pub fn termination_handler(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-            self.options.on_terminated = Some(Box::new(hook));
+            self.config.on_terminated = Some(Box::new(hook));
             self
         }
     };

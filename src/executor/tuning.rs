@@ -104,7 +104,7 @@ impl ThreadPoolExecutor {
         };
         let intake = &locked.guarded.backlog;
         let wanted = locked.state().threads() < intake.settings.core_threads
-            && (locked.state().run_state() == RunState::Running || intake.queue.len() > 0)
+            && (locked.state().run_state == RunState::Running || intake.queue.len() > 0)
             && !lifecycle.is_in_factory();
         let reservation = wanted.then(|| locked.reserve()).flatten();
         // No waker may run before the launch: if it submitted, it would wait for that.

@@ -80,10 +80,8 @@ impl ThreadPoolBuilder {
         self.options.forbid_keep_alive("build_scoped")?;
         std::thread::scope(|threads| {
             let spawn = |worker: ThreadBuilder| {
-                worker
-                    .options()
-                    .spawn_scoped(threads, || wrapper(worker))
-                    .map(drop)
+                let options = worker.options();
+                options.spawn_scoped(threads, || wrapper(worker)).map(drop)
             };
             Ok(with_pool(&self.spawn_handler(spawn).build()?))
         })
@@ -97,9 +95,8 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// If an option or a `FORKPOOL_` variable is invalid, if two options cannot go together, or if a
     /// thread cannot be created. The threads that did start are then ended.
     pub fn build(mut self) -> Result<ThreadPool, ThreadPoolBuildError> {
-        self.options
-            .build(self.spawner.handler(), |_| Ok(()))
-            .map(ThreadPool::owning)
+        let registry = self.options.build(self.spawner.handler(), |_| Ok(()))?;
+        Ok(ThreadPool { registry })
     }
 
     /// Builds the global pool, which serves the calls that are made outside any pool. Without this, it is
@@ -194,7 +191,7 @@ impl<S> ThreadPoolBuilder<S> {
     where
         F: FnMut(usize) -> String + 'static,
     {
-        self.options.thread_name = Some(Box::new(name));
+        self.options.namer.name = Some(Box::new(name));
         self
     }
 
@@ -210,7 +207,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// wait for one another, they may hang at that depth, where rayon would have overflowed. The threads of a
     /// [`spawn_handler`](Self::spawn_handler) have no such limit. Endless recursion overflows, as anywhere.
     pub fn stack_size(mut self, stack_size: usize) -> Self {
-        self.options.stack_size = Some(stack_size);
+        self.options.config.threads.stack_size = Some(stack_size);
         self
     }
 
@@ -253,7 +250,7 @@ impl<S> ThreadPoolBuilder<S> {
     where
         H: Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
     {
-        self.options.panic_handler = Some(Box::new(panic_handler));
+        self.options.config.threads.on_panic = Some(Arc::new(panic_handler));
         self
     }
 
@@ -262,7 +259,7 @@ impl<S> ThreadPoolBuilder<S> {
     where
         H: Fn(usize) + Send + Sync + 'static,
     {
-        self.options.start_handler = Some(Arc::new(start_handler));
+        self.options.config.threads.on_start = Some(Arc::new(start_handler));
         self
     }
 
@@ -271,7 +268,7 @@ impl<S> ThreadPoolBuilder<S> {
     where
         H: Fn(usize) + Send + Sync + 'static,
     {
-        self.options.exit_handler = Some(Arc::new(exit_handler));
+        self.options.config.threads.on_exit = Some(Arc::new(exit_handler));
         self
     }
 
@@ -281,7 +278,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// A worker that waits inside a task may run spawned ones meanwhile, so pairs of calls can nest on one thread.
     /// [`after_task`](Self::after_task) has an example.
     pub fn before_task(mut self, hook: impl Fn(&TaskInfo) + Send + Sync + 'static) -> Self {
-        self.options.monitor.before = Some(Arc::new(hook));
+        self.options.config.threads.monitor.before = Some(Arc::new(hook));
         self
     }
 
@@ -307,7 +304,7 @@ impl<S> ThreadPoolBuilder<S> {
         mut self,
         hook: impl Fn(&TaskInfo, Option<&(dyn Any + Send)>) + Send + Sync + 'static,
     ) -> Self {
-        self.options.monitor.after = Some(Arc::new(hook));
+        self.options.config.threads.monitor.after = Some(Arc::new(hook));
         self
     }
 
@@ -326,7 +323,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
     /// ```
     pub fn measure_time(mut self, measure_time: bool) -> Self {
-        self.options.monitor.measures_time = measure_time;
+        self.options.config.threads.monitor.measures_time = measure_time;
         self
     }
 
@@ -371,7 +368,7 @@ impl<S> fmt::Debug for ThreadPoolBuilder<S> {
             .field("spawn_order", &options.spawn_order)
             .field("publishing", &options.publishing)
             .field("caller_joins", &options.caller_joins)
-            .field("stack_size", &options.stack_size)
+            .field("stack_size", &options.config.threads.stack_size)
             .field("use_current_thread", &options.use_current_thread)
             .finish_non_exhaustive()
     }

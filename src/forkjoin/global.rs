@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::config::BuilderConfig;
-use super::error::{ErrorKind, ThreadPoolBuildError};
+use super::error::{Built, GLOBAL_POOL_EXISTS, refuse};
 use super::settings;
 use super::spawner::SpawnHandler;
 use crate::lifecycle::MAX_THREADS;
@@ -36,12 +36,18 @@ pub(crate) fn existing() -> Result<&'static Registry, *mut Registry> {
         .ok_or(global)
 }
 
-fn publish(registry: &Arc<Registry>) -> Result<(), ErrorKind> {
-    let stale = existing().err().ok_or(ErrorKind::GlobalPoolExists)?;
-    let kept = Arc::clone(registry);
-    let won = GLOBAL.compare_exchange(stale, Arc::as_ptr(&kept).cast_mut(), Release, Relaxed);
-    won.map(|_| std::mem::forget(kept))
-        .map_err(|_| ErrorKind::GlobalPoolExists)
+fn publish(registry: &Arc<Registry>) -> Built {
+    let new = Arc::as_ptr(registry).cast_mut();
+    let replace = |stale| {
+        GLOBAL
+            .compare_exchange(stale, new, Release, Relaxed)
+            .is_ok()
+    };
+    if !existing().is_err_and(replace) {
+        return refuse(GLOBAL_POOL_EXISTS);
+    }
+    std::mem::forget(Arc::clone(registry));
+    Ok(())
 }
 
 /// Makes `pool` the global pool of one execution of a model.
@@ -50,12 +56,9 @@ pub(crate) fn publish_in_model(pool: &super::ThreadPool) {
     assert!(publish(&pool.registry).is_ok());
 }
 
-pub(super) fn build(
-    options: BuilderConfig,
-    handler: Option<SpawnHandler<'_>>,
-) -> Result<(), ThreadPoolBuildError> {
+pub(super) fn build(options: BuilderConfig, handler: Option<SpawnHandler<'_>>) -> Built {
     if existing().is_ok() {
-        return Err(ThreadPoolBuildError(ErrorKind::GlobalPoolExists));
+        return refuse(GLOBAL_POOL_EXISTS);
     }
     options.build(handler, publish).map(drop)
 }
@@ -68,42 +71,31 @@ pub(crate) fn registry() -> &'static Registry {
 /// The caller has no way to return an error, so the pool makes do with what it can get.
 #[cold]
 fn build_by_default() -> &'static Registry {
-    fn or_warn<T>(setting: Result<T, ThreadPoolBuildError>, fallback: impl FnOnce() -> T) -> T {
-        setting
-            .inspect_err(|error| unwind::warn(format_args!("{error}")))
-            .unwrap_or_else(|_| fallback())
-    }
-    let options = BuilderConfig {
-        num_threads: or_warn(settings::default_num_threads(), settings::cpus),
-        // Whoever set the variable may have meant to keep a sandbox from killing the process.
-        publishing: Some(or_warn(settings::default_publishing(), || {
-            Publishing::Eager
-        })),
-        caller_joins: Some(or_warn(settings::default_caller_joins(), || false)),
+    let warn = |error: &_| unwind::warn(format_args!("{error}"));
+    let num_threads = settings::num_threads().inspect_err(warn);
+    let num_threads = num_threads.unwrap_or_else(|_| settings::cpus());
+    // Whoever set the variable may have meant to keep a sandbox from killing the process.
+    let publishing = (settings::publishing().inspect_err(warn)).unwrap_or(Publishing::Eager);
+    let caller_joins = settings::caller_joins().inspect_err(warn).unwrap_or(false);
+    let options = |num_threads, use_current_thread| BuilderConfig {
+        num_threads,
+        use_current_thread,
+        publishing: Some(publishing),
+        caller_joins: Some(caller_joins),
         ..BuilderConfig::default()
     };
-    if threads::are_unsupported() && adopt_caller(&options).is_ok() {
+    // As in rayon-core, the caller becomes the global pool's one worker for good. So it has an index, and
+    // what it spawns runs when it yields or waits.
+    if threads::are_unsupported() && build(options(1, true), None).is_ok() {
         return registry();
     }
-    let candidate = options.into_registry(true).expect("the defaults are valid");
+    let candidate = options(num_threads, false).into_registry();
+    let candidate = candidate.expect("the defaults are valid");
     // Published first, so that the losers of a race have started no threads.
     if publish(&candidate).is_ok() {
         start_what_threads_it_can(&candidate);
     }
     registry()
-}
-
-/// As in rayon-core, the caller becomes the global pool's one worker for good. So it has an index, and
-/// what it spawns runs when it yields or waits.
-fn adopt_caller(defaults: &BuilderConfig) -> Result<(), ThreadPoolBuildError> {
-    let options = BuilderConfig {
-        num_threads: 1,
-        use_current_thread: true,
-        publishing: defaults.publishing,
-        caller_joins: defaults.caller_joins,
-        ..BuilderConfig::default()
-    };
-    build(options, None)
 }
 
 fn start_what_threads_it_can(registry: &Registry) {
@@ -120,7 +112,7 @@ fn start_what_threads_it_can(registry: &Registry) {
 
 /// Runs `f` with the pool of this thread's worker, or else with the global pool.
 #[inline]
-pub(super) fn with_current_registry<R>(f: impl FnOnce(&Registry) -> R) -> R {
+pub(crate) fn with_current_registry<R>(f: impl FnOnce(&Registry) -> R) -> R {
     Worker::with_current(|worker| {
         f(match worker {
             Some(worker) => &worker.registry,
@@ -173,11 +165,13 @@ pub fn current_thread_index() -> Option<usize> {
 /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
 /// ```
 pub fn stats() -> Stats {
+    inspect(|registry| registry.groups.stats()).unwrap_or_default()
+}
+
+/// Like `with_current_registry`, but builds no pool.
+fn inspect<R>(f: impl FnOnce(&Registry) -> R) -> Option<R> {
     Worker::with_current(|worker| {
-        let registry = worker.map(|worker| &*worker.registry).or(existing().ok());
-        registry
-            .map(|registry| registry.groups.stats())
-            .unwrap_or_default()
+        (worker.map(|worker| &*worker.registry).or(existing().ok())).map(f)
     })
 }
 
@@ -190,10 +184,7 @@ pub fn stats() -> Stats {
 /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
 /// ```
 pub fn dump() -> Dump {
-    Worker::with_current(|worker| {
-        let registry = worker.map(|worker| &*worker.registry).or(existing().ok());
-        registry.map_or_else(|| Dump::empty(RunState::Running, 0), Registry::dump)
-    })
+    inspect(Registry::dump).unwrap_or_else(|| Dump::empty(RunState::Running, 0))
 }
 
 /// The most workers that a pool of any kind can have: 32,767.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::config::{SHORT_KEEP_ALIVE, spare_name};
+use super::config::SHORT_KEEP_ALIVE;
 use super::group::Group;
 use super::pool::ThreadPool;
-use crate::lifecycle::Limits;
+use crate::lifecycle::{Config, Limits, Spawner};
 use crate::runtime::{Priority, Registry, Settings};
 use crate::settings_error::{SettingsError, check_size};
 use crate::task::Places;
@@ -105,24 +105,31 @@ impl GroupBuilder<'_> {
         if pool.lifecycle.is_inherited() {
             return Err(SettingsError::Inherited);
         }
-        if pool.lifecycle.config().spawner.is_none() {
+        if let Spawner::Builder = pool.lifecycle.config.spawner {
             return Err(SettingsError::ForeignThreads);
         }
 
         let slots = max_workers.min(pool.num_threads);
-        let mut config = pool.lifecycle.config().with_same_threads(slots);
-        let (regular_name, name) = (config.thread_name, self.name.clone());
-        (config.pool, config.name) = (Some(pool.lifecycle.termination()), name.clone());
-        config.thread_name = Arc::new(move |index| match (&name, index < slots) {
+        let mut config = Config {
+            pool: Some(Arc::clone(&pool.lifecycle.termination)),
+            name: self.name.clone(),
+            slots,
+            spares: pool.lifecycle.config.spares,
+            threads: pool.lifecycle.config.threads.clone(),
+            starter: pool.lifecycle.config.starter.share(),
+            ..Config::default()
+        };
+        let pool_names = config.threads.name.take();
+        config.threads.name = Some(Arc::new(move |index| match (&self.name, index < slots) {
             (Some(name), true) => Some(format!("{name}-{index}")),
             (Some(name), false) => Some(format!("{name}-spare-{index}")),
-            (None, true) => regular_name(index),
-            (None, false) => Some(spare_name(index)),
-        });
+            (None, true) => pool_names.as_ref()?(index),
+            (None, false) => None,
+        }));
         let limits = Limits {
             keep: 0,
             max: slots,
-            keep_alive: SHORT_KEEP_ALIVE.min(pool.lifecycle.lock().state().limits().keep_alive),
+            keep_alive: SHORT_KEEP_ALIVE.min(pool.lifecycle.lock().state().limits.keep_alive),
         };
         let settings = Settings {
             // A guest would run the group's work on a thread that is not the group's.

@@ -64,10 +64,6 @@ impl ThreadPool {
         ThreadPoolBuilder::new()
     }
 
-    pub(super) fn owning(registry: Arc<Registry>) -> Self {
-        Self { registry }
-    }
-
     /// Runs `op` on one of the pool's workers, and returns its result or passes its panic on.
     ///
     /// A worker of another pool goes on working for that pool while it waits, as it does in
@@ -225,7 +221,7 @@ impl ThreadPool {
     /// A future that is ready once the pool and its groups are terminated, as with
     /// [`ThreadPoolExecutor::terminated`](crate::ThreadPoolExecutor::terminated).
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.registry.lifecycle.termination().future()
+        self.registry.lifecycle.termination.future()
     }
 
     /// How many workers may run at once, spares aside. The pool shares that with its [groups](Self::group).
@@ -234,7 +230,7 @@ impl ThreadPool {
         if lifecycle.is_inherited() {
             0
         } else {
-            lifecycle.lock().state().limits().max
+            lifecycle.lock().state().limits.max
         }
     }
 
@@ -257,7 +253,7 @@ impl ThreadPool {
         if lifecycle.is_inherited() {
             return Err(SettingsError::Inherited);
         }
-        if lifecycle.lock().state().limits().keep > 0 {
+        if lifecycle.lock().state().limits.keep > 0 {
             return Err(SettingsError::NotElastic);
         }
         if !(1..=num_threads).contains(&parallelism) {

@@ -3,33 +3,28 @@
 use std::num::NonZero;
 use std::{env, thread};
 
-use super::error::{ErrorKind, ThreadPoolBuildError};
+use super::error::{Built, refuse};
 use crate::lifecycle::MAX_THREADS;
 use crate::runtime::Publishing;
 
-pub(super) fn default_publishing() -> Result<Publishing, ThreadPoolBuildError> {
+pub(super) fn publishing() -> Built<Publishing> {
     let parse = |value: &str| match value {
         "on-demand" => Some(Publishing::OnDemand),
         "eager" => Some(Publishing::Eager),
         _ => None,
     };
     variable("FORKPOOL_PUBLISHING", "\"on-demand\" or \"eager\"", parse)
-        .map(Option::unwrap_or_default)
 }
 
-pub(super) fn default_caller_joins() -> Result<bool, ThreadPoolBuildError> {
-    let parse = |value: &str| match value {
-        "1" => Some(true),
-        "0" => Some(false),
-        _ => None,
-    };
-    variable("FORKPOOL_CALLER_JOINS", "1 or 0", parse).map(Option::unwrap_or_default)
+pub(super) fn caller_joins() -> Built<bool> {
+    let parse = |value: &str| ["0", "1"].contains(&value).then_some(value == "1");
+    variable("FORKPOOL_CALLER_JOINS", "1 or 0", parse)
 }
 
-pub(super) fn default_num_threads() -> Result<usize, ThreadPoolBuildError> {
+pub(super) fn num_threads() -> Built<usize> {
     let parse = |value: &str| value.parse().ok().filter(|&count| count <= MAX_THREADS);
     let own = variable("FORKPOOL_NUM_THREADS", "a number from 0 to 32767", parse)?;
-    let chosen = own.and_then(NonZero::new).or_else(rayon_num_threads);
+    let chosen = NonZero::new(own).or_else(rayon_num_threads);
     Ok(chosen.map_or_else(cpus, NonZero::get))
 }
 
@@ -48,22 +43,14 @@ pub(super) fn cpus() -> usize {
         .min(MAX_THREADS)
 }
 
-/// `None` if the variable is unset or empty.
-fn variable<T>(
-    name: &'static str,
-    expected: &'static str,
-    parse: impl FnOnce(&str) -> Option<T>,
-) -> Result<Option<T>, ThreadPoolBuildError> {
-    let value = env::var_os(name)
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    match parse(&value) {
-        None if !value.is_empty() => Err(ThreadPoolBuildError(ErrorKind::Variable {
-            name,
-            value,
-            expected,
-        })),
-        parsed => Ok(parsed),
+/// The default value if the variable is unset or empty.
+fn variable<T: Default>(name: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Built<T> {
+    let value = env::var_os(name).unwrap_or_default();
+    match &*value.to_string_lossy() {
+        "" => Ok(T::default()),
+        value => parse(value).map_or_else(
+            || refuse(format!("{name} must be {expected}, not {value:?}")),
+            Ok,
+        ),
     }
 }

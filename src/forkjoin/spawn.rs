@@ -7,7 +7,7 @@ use crate::job::{Class, Work};
 use crate::runtime::{self, Job, Registry, SpawnOrder, Worker};
 use crate::task::Host;
 use crate::trace;
-use crate::unwind::{self, PanicSink};
+use crate::unwind::PanicSink;
 
 /// Runs `task` in the current pool, or in the global pool if called outside one, and does not wait.
 ///
@@ -50,19 +50,15 @@ impl<F: FnOnce() + Send> Work<Worker> for Spawned<F> {
     #[inline]
     fn run(self, worker: &Worker) {
         let registry = &worker.registry;
-        if registry.lifecycle.stop_signal().is_raised() {
+        if registry.lifecycle.stop.is_raised() {
             return self.discard();
         }
-        if registry.root_context().is_current() && !registry.lifecycle.monitor().has_hooks() {
-            if let Err(payload) = unwind::catch(self.0) {
-                registry.lifecycle.abort_if_inherited();
-                registry.lifecycle.panics().record();
-                registry.lifecycle.panics().report_or_abort(payload);
-            }
-        } else {
-            let mut task = Some(self.0);
-            registry.run_hosted(&mut || task.take().map_or((), |task| task()));
-        }
+        let report = |panics: &PanicSink, payload| {
+            registry.lifecycle.abort_if_inherited();
+            panics.report_or_abort(payload);
+        };
+        let run = || Host::of(&registry.lifecycle).run_reporting(self.0, report);
+        runtime::adopt(&registry.root_context(), run);
         worker.slot().counters.spawned.increment();
     }
 }
@@ -72,19 +68,11 @@ impl Registry {
     pub(super) fn spawn(&self, order: SpawnOrder, task: impl FnOnce() + Send + 'static) {
         let span = trace::carry();
         let task = move || span.in_scope(task);
-        if self.lifecycle.monitor().measures_time() {
+        if self.lifecycle.monitor.options.measures_time {
             self.queue_measured(order, Box::new(task));
         } else {
             self.queue(order, task);
         }
-    }
-
-    /// Runs a spawned task in a context of its own, and between the hooks.
-    #[inline(never)]
-    fn run_hosted(&self, task: &mut dyn FnMut()) {
-        runtime::adopt(&self.root_context(), || {
-            Host::of(&self.lifecycle).run_reporting(task, PanicSink::report_or_abort)
-        });
     }
 
     /// It takes a box, so that there is one copy of it for all closures.
@@ -92,7 +80,7 @@ impl Registry {
     fn queue_measured(&self, order: SpawnOrder, task: Box<dyn FnOnce() + Send>) {
         let queued_at = Instant::now();
         self.queue(order, move || {
-            global::with_current_registry(|own| own.lifecycle.monitor().add_queue_wait(queued_at));
+            global::with_current_registry(|own| own.lifecycle.monitor.add_queue_wait(queued_at));
             task();
         });
     }

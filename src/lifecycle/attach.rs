@@ -3,9 +3,10 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::config::ThreadHook;
 use super::park::Next;
 use super::slot_state::{Role, Status};
-use super::{Lifecycle, Look, SlotReservation, Source, Taker, ThreadHook, WorkerState};
+use super::{Lifecycle, Look, SlotReservation, Source, Taker, WorkerState};
 use crate::monitor::Activity;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::per_thread;
@@ -85,16 +86,16 @@ impl<S: Source> Lifecycle<S> {
         let (source, slot) = (self.source(), reservation.slot);
         let worker = WorkerState::new(slot, mode);
         (worker.searching_as).set(reservation.is_searcher.then_some(Taker::BetweenJobs));
-        let activity = self.monitor().activity(slot);
+        let activity = self.monitor.activity(slot);
         let work = |local: &S::Local| {
             let worker = local.as_ref();
-            if self.config.on_start.is_some() && worker.is_searching() {
+            if self.config.threads.on_start.is_some() && worker.is_searching() {
                 // The hook may take long or fork, and nobody may count on this worker meanwhile.
                 let mut locked = self.lock();
                 locked.resign(worker);
                 locked.pass_on_call();
             }
-            self.run_hook(&self.config.on_start, slot);
+            self.run_hook(&self.config.threads.on_start, slot);
             let mut locked = self.lock();
             locked.update(|state| state.change(slot, |slot| slot.is_fresh = false));
             // In the same hold of the lock, so that a guest never takes a new worker for a busy one.
@@ -103,17 +104,8 @@ impl<S: Source> Lifecycle<S> {
             }
             locked.wake_observers();
             drop(locked);
-            self.run_jobs(&source, local, &activity, first, || None);
-            if mode == AttachUntil::MailboxEmpty {
-                let mail = || source.find(local, Look::Mail);
-                self.run_jobs(&source, local, &activity, mail(), mail);
-                source.flush_before_idle(local);
-                self.lock()
-                    .update(|state| state.assign(slot, Role::Leaving));
-            } else {
-                self.work(&source, local, &activity);
-            }
-            self.run_hook(&self.config.on_exit, slot);
+            self.work(&source, local, &activity, first);
+            self.run_hook(&self.config.threads.on_exit, slot);
         };
         unwind::abort_on_unwind(|| {
             self.as_own_thread(|| {
@@ -125,53 +117,39 @@ impl<S: Source> Lifecycle<S> {
         });
     }
 
-    /// The one worker loop. It runs jobs until the worker has left.
-    fn work(&self, source: &S, local: &S::Local, activity: &Activity) {
+    /// The one worker loop. It runs `job`, if there is one, and then others until the worker has left.
+    fn work(&self, source: &S, local: &S::Local, activity: &Activity, mut job: Option<S::Job>) {
+        let (worker, measures_time) = (local.as_ref(), self.monitor.options.measures_time);
+        let takes_any_job = worker.mode != AttachUntil::MailboxEmpty;
         loop {
-            let next = self.next_job(source, local);
-            if next.is_none() {
-                if self.park_idle(source, local.as_ref()) == Next::Leave {
-                    return;
-                }
-                if self.is_unstaffed() {
-                    self.stop_searching(source, local.as_ref());
-                    self.work_if_unstaffed();
-                }
+            while let Some(current) = job {
+                activity.set_in_job(true, measures_time);
+                source.run(local, current);
+                self.abort_if_inherited();
+                job = match takes_any_job && !self.idle.has_surplus() {
+                    true => source.find(local, Look::Anywhere),
+                    false => None,
+                };
             }
-            self.run_jobs(source, local, activity, next, || {
-                (!self.idle.has_surplus()).then(|| source.find(local, Look::Anywhere))?
-            });
+            activity.set_in_job(false, measures_time);
+            job = self.next_job(source, local);
+            if job.is_none() && self.park_idle(source, worker) == Next::Leave {
+                return;
+            } else if job.is_none() && self.is_unstaffed() {
+                self.stop_searching(source, worker);
+                self.work_if_unstaffed();
+            }
         }
-    }
-
-    /// Runs `job`, and then those that `next` finds.
-    #[inline(always)]
-    fn run_jobs(
-        &self,
-        source: &S,
-        local: &S::Local,
-        activity: &Activity,
-        mut job: Option<S::Job>,
-        next: impl Fn() -> Option<S::Job>,
-    ) {
-        let measures_time = self.monitor().measures_time();
-        while let Some(current) = job {
-            activity.set_in_job(true, measures_time);
-            source.run(local, current);
-            self.abort_if_inherited();
-            job = next();
-        }
-        activity.set_in_job(false, measures_time);
     }
 
     #[inline(never)]
     fn next_job(&self, source: &S, local: &S::Local) -> Option<S::Job> {
         let worker = local.as_ref();
         source.flush_before_idle(local);
-        let job = if self.idle.has_surplus() && !self.lock().may_start_job(worker.slot()) {
-            source.find(local, Look::Mail)
-        } else {
-            self.search(worker, Taker::BetweenJobs, |look| source.find(local, look))
+        let is_surplus = || self.idle.has_surplus() && !self.lock().may_start_job(worker.slot);
+        let job = match worker.mode == AttachUntil::MailboxEmpty || is_surplus() {
+            true => source.find(local, Look::Mail),
+            false => self.search(worker, Taker::BetweenJobs, |look| source.find(local, look)),
         }?;
         self.stop_searching(source, worker);
         Some(job)
@@ -179,7 +157,7 @@ impl<S: Source> Lifecycle<S> {
 
     fn run_hook(&self, hook: &Option<ThreadHook>, slot: usize) {
         if let Some(hook) = hook {
-            self.config.panics.contain(|| hook(slot));
+            self.panics.contain(|| hook(slot));
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::attach::PoolId;
 use super::reaper::Ending;
-use super::{AttachUntil, Lifecycle, Locked, Source, Taker, ThreadBuilder};
+use super::{AttachUntil, Lifecycle, Locked, Source, Spawner, Taker, ThreadBuilder};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{Mutex, per_thread};
@@ -26,27 +26,16 @@ pub(crate) struct StartError<J> {
     pub(crate) first: Option<J>,
 }
 
-/// What the launching thread and the new thread settle between them. Whoever takes the reservation decides its fate.
-struct Handover<J> {
-    reservation: Option<SlotReservation>,
+/// What a new thread starts with.
+struct Offer<J> {
+    reservation: SlotReservation,
     first: Option<J>,
-    stage: Stage,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    /// The spawner has not returned yet.
-    Offered,
-    /// The spawner dropped the worker before it returned.
-    Dropped,
-    /// The spawner reported success, and the pool counts on the thread.
-    Accepted,
-}
-
-/// The new thread's end of a [`Handover`].
-struct Arrival<S: Source> {
+/// What the launching thread and the new thread share. Whoever takes the offer decides its fate.
+struct Handover<S: Source> {
     source: Arc<S>,
-    handover: Arc<Mutex<Handover<S::Job>>>,
+    offer: Mutex<Option<Offer<S::Job>>>,
 }
 
 per_thread! {
@@ -110,14 +99,15 @@ impl<S: Source> Lifecycle<S> {
 
     fn spawn(&self, thread: ThreadBuilder) -> io::Result<JoinHandle<()>> {
         self.in_factory(|| match &self.config.spawner {
-            Some(spawner) => spawner(thread),
-            None => Err(io::Error::other("the pool cannot create threads")),
+            Spawner::Own => thread.spawn(),
+            Spawner::Custom(spawn) => spawn(thread),
+            Spawner::Builder => Err(io::Error::other("the pool cannot create threads")),
         })
     }
 
     /// Has the threads that start from now on inherit the CPUs and priority of the caller, who builds the pool.
     pub(crate) fn inherit_from_builder(&self) {
-        if self.config.spawner.is_some() {
+        if !matches!(self.config.spawner, Spawner::Builder) {
             self.config.starter.start();
         }
     }
@@ -130,58 +120,47 @@ impl<S: Source> Lifecycle<S> {
         spawn: impl FnOnce(ThreadBuilder) -> io::Result<()>,
     ) -> Result<(), StartError<S::Job>> {
         let slot = reservation.slot;
-        let handover = Arc::new(Mutex::new(Handover {
-            reservation: Some(reservation),
-            first,
-            stage: Stage::Offered,
-        }));
-        let arrival = Arrival {
-            source: self.source(),
-            handover: Arc::clone(&handover),
-        };
+        let (source, offer) = (
+            self.source(),
+            Mutex::new(Some(Offer { reservation, first })),
+        );
+        let handover = Arc::new(Handover { source, offer });
+        let shared = Arc::clone(&handover);
         let spawned = self.in_factory(|| {
-            let kind = if self.config.pool.is_some() {
-                "group"
-            } else {
-                "worker"
-            };
-            let name =
-                (self.config.thread_name)(slot).or_else(|| Some(format!("fp-{kind}-{slot}")));
-            if let Some(name) = name.as_ref().filter(|name| name.contains('\0')) {
-                let flaw = format!("`thread_name` returned {name:?}, which has a NUL byte");
-                return Err(io::Error::new(io::ErrorKind::InvalidInput, flaw));
-            }
             spawn(ThreadBuilder {
                 index: slot,
-                name,
-                stack_size: self.config.stack_size,
-                body: Box::new(move || arrival.run()),
+                name: self.thread_name(slot)?,
+                stack_size: self.config.threads.stack_size,
+                body: Box::new(move || shared.arrive()),
             })
         });
-
-        let mut handover = handover.lock();
-        let cause = match spawned {
-            Ok(()) if handover.stage == Stage::Dropped => {
-                io::Error::other("the spawner dropped the worker without running it")
-            }
-            Ok(()) => {
-                if handover.reservation.is_some() {
-                    handover.stage = Stage::Accepted;
-                    self.confirm(slot);
-                }
-                return Ok(());
-            }
-            Err(cause) => cause,
+        let untaken = match spawned {
+            Err(_) => handover.offer.lock().take(),
+            Ok(()) => handover.accept(),
         };
         // A worker that is running has started, whatever its spawner says.
-        let Some(reservation) = handover.reservation.take() else {
+        let Some(Offer { reservation, first }) = untaken else {
             return Ok(());
         };
-        let first = handover.first.take();
-        drop(handover);
+        let dropped = || io::Error::other("the spawner dropped the worker without running it");
+        let cause = spawned.err().unwrap_or_else(dropped);
         event!(self, slot, error = %cause, "thread could not be started");
         self.dismiss(reservation);
         Err(StartError { cause, first })
+    }
+
+    fn thread_name(&self, slot: usize) -> io::Result<String> {
+        let name = (self.config.threads.name.as_ref()).and_then(|name| name(slot));
+        let name = name.unwrap_or_else(|| match &self.config.pool {
+            _ if slot >= self.config.slots => format!("fp-spare-{slot}"),
+            Some(_) => format!("fp-group-{slot}"),
+            None => format!("fp-worker-{slot}"),
+        });
+        if name.contains('\0') {
+            let flaw = format!("`thread_name` returned {name:?}, which has a NUL byte");
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, flaw));
+        }
+        Ok(name)
     }
 
     /// Runs `chore` on a thread that ends before the whole pool does, and says whether a thread could be had.
@@ -211,6 +190,7 @@ impl<S: Source> Lifecycle<S> {
         })
     }
 
+    /// The thread of a reserved slot exists. That may be known already.
     pub(super) fn confirm(&self, slot: usize) {
         let mut locked = self.lock();
         locked.update(|state| state.confirm(slot));
@@ -236,34 +216,34 @@ impl<S: Source> Lifecycle<S> {
     }
 }
 
-impl<S: Source> Arrival<S> {
-    fn run(self) {
-        let lifecycle = self.source.lifecycle();
-        let mut handover = self.handover.lock();
-        let Some(reservation) = handover.reservation.take() else {
-            return;
-        };
-        if handover.stage == Stage::Offered {
-            lifecycle.confirm(reservation.slot);
+impl<S: Source> Handover<S> {
+    /// For the launching thread, once the spawner has reported success. Gives the offer back if the spawner has
+    /// dropped the worker. Otherwise the pool counts on the thread from now on.
+    fn accept(self: Arc<Self>) -> Option<Offer<S::Job>> {
+        if let Some(offer) = (self.offer.lock().as_ref()).filter(|_| Arc::strong_count(&self) > 1) {
+            self.source.lifecycle().confirm(offer.reservation.slot);
         }
-        let first = handover.first.take();
-        drop(handover);
-        lifecycle.attach(reservation, AttachUntil::Retired, first);
-        lifecycle.work_if_unstaffed();
+        Arc::into_inner(self)?.offer.lock().take()
+    }
+
+    fn arrive(&self) {
+        let (lifecycle, mut offer) = (self.source.lifecycle(), self.offer.lock());
+        if let Some(Offer { reservation, first }) = offer.take() {
+            // Under the lock, so that the thread is known to exist when `launch` returns.
+            lifecycle.confirm(reservation.slot);
+            drop(offer);
+            lifecycle.attach(reservation, AttachUntil::Retired, first);
+            lifecycle.work_if_unstaffed();
+        }
     }
 }
 
-impl<S: Source> Drop for Arrival<S> {
+impl<S: Source> Drop for Handover<S> {
+    /// For a worker that its spawner accepted, and dropped only later.
     fn drop(&mut self) {
-        let mut handover = self.handover.lock();
-        if handover.reservation.is_some() && handover.stage == Stage::Offered {
-            handover.stage = Stage::Dropped;
-        } else if let Some(reservation) = handover.reservation.take() {
-            let first = handover.first.take();
-            drop(handover);
-            if let Some(job) = first {
-                self.source.reclaim(job);
-            }
+        let offer = self.offer.lock().take();
+        if let Some(Offer { reservation, first }) = offer {
+            first.into_iter().for_each(|job| self.source.reclaim(job));
             self.source.lifecycle().dismiss(reservation);
             self.source.lifecycle().work_if_unstaffed();
         }

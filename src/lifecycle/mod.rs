@@ -44,7 +44,7 @@ use std::sync::{Arc, Weak};
 use crossbeam_utils::CachePadded;
 
 pub(crate) use self::attach::{AttachUntil, may_be_worker};
-pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner, ThreadHook};
+pub(crate) use self::config::{Config, Drain, Growth, Limits, MAX_THREADS, Spawner};
 use self::idle::IdleState;
 pub(crate) use self::launch::SlotReservation;
 pub(crate) use self::load::{Load, Terms};
@@ -57,7 +57,7 @@ pub(crate) use self::state::PoolState;
 pub(crate) use self::termination::Termination;
 pub use self::thread_builder::ThreadBuilder;
 pub(crate) use self::worker::WorkerState;
-use crate::clock::{Clock, Instant};
+use crate::clock::Instant;
 use crate::context::Signal;
 use crate::monitor::Monitor;
 use crate::park::Sleepers;
@@ -73,6 +73,8 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     type Local: AsRef<WorkerState>;
     /// What the source keeps under the pool's lock.
     type Guarded: Send;
+    const GROWTH: Growth;
+    const DRAIN: Drain;
     /// Whether it ever has something [`Pending::At`] a time.
     const HAS_TIMERS: bool = false;
 
@@ -152,27 +154,23 @@ pub(crate) struct Lifecycle<S: Source> {
     idle: CachePadded<IdleState>,
     shared: CachePadded<Mutex<Shared<S::Guarded>>>,
     /// The source that owns this. Each thread holds it alive.
-    source: Weak<S>,
+    pub(crate) source: Weak<S>,
     /// The threads that wait for the state to change.
     observers: Sleepers,
-    termination: Arc<Termination>,
-    config: Config,
-    stop: Signal,
+    pub(crate) termination: Arc<Termination>,
+    pub(crate) panics: Arc<PanicSink>,
+    /// Dropped before `config`, which shares the hooks and contains their destructors' panics.
+    pub(crate) monitor: Monitor,
+    pub(crate) config: Config,
+    /// Raised once the pool is `Stopping`. The source makes it part of its tasks' context.
+    pub(crate) stop: Signal,
     process: Process,
 }
 
 impl<S: Source> Drop for Lifecycle<S> {
-    /// One by one: a second destructor that panicked while the first unwound would abort the process.
     fn drop(&mut self) {
-        let config = &mut self.config;
-        unwind::discard(config.spawner.take());
-        unwind::discard(std::mem::replace(
-            &mut config.thread_name,
-            Arc::new(|_| None),
-        ));
-        unwind::discard(config.on_start.take());
-        unwind::discard(config.on_exit.take());
-        unwind::discard(config.on_terminated.take());
+        unwind::discard(std::mem::take(&mut self.config.spawner));
+        unwind::discard(self.config.on_terminated.take());
     }
 }
 
@@ -184,7 +182,7 @@ impl<S: Source> Lifecycle<S> {
         limits: Limits,
         guarded: S::Guarded,
     ) -> Self {
-        let mut state = PoolState::new(config.slots, config.spares, config.growth, limits);
+        let mut state = PoolState::new(config.slots, config.spares, S::GROWTH, limits);
         state.reported = config.pool.as_ref().map(|_| Load::default());
         let idle = IdleState::default();
         idle.follow(&mut state);
@@ -194,42 +192,16 @@ impl<S: Source> Lifecycle<S> {
             source,
             observers: Sleepers::default(),
             termination: Termination::new(config.pool.clone()),
+            panics: Arc::new(PanicSink::new(config.threads.on_panic.clone())),
+            monitor: Monitor::new(config.threads.monitor.clone()),
             config,
-            stop: Signal::new(),
+            stop: Signal::default(),
             process: Process::current(),
         }
     }
 
     pub(crate) fn source(&self) -> Arc<S> {
         self.source.upgrade().expect("a source owns its lifecycle")
-    }
-
-    #[inline]
-    pub(crate) fn weak_source(&self) -> &Weak<S> {
-        &self.source
-    }
-
-    pub(crate) fn config(&self) -> &Config {
-        &self.config
-    }
-
-    pub(crate) fn clock(&self) -> &Clock {
-        &self.config.clock
-    }
-
-    pub(crate) fn panics(&self) -> &Arc<PanicSink> {
-        &self.config.panics
-    }
-
-    #[inline]
-    pub(crate) fn monitor(&self) -> &Monitor {
-        &self.config.monitor
-    }
-
-    /// Raised once the pool is `Stopping`. The source makes it part of its tasks' context.
-    #[inline]
-    pub(crate) fn stop_signal(&self) -> &Signal {
-        &self.stop
     }
 
     /// Whether this is a forked child's copy. Its locks may be held for good, so check this first.
@@ -250,9 +222,9 @@ impl<S: Source> Lifecycle<S> {
     pub(crate) fn dump_workers(&self, locked: &Locked<'_, S>) -> Vec<WorkerDump> {
         let dump = |index| {
             let slot = locked.state().slot(index);
-            let status = slot.shown_as(self.config.on_start.is_some());
+            let status = slot.shown_as(self.config.threads.on_start.is_some());
             (slot.status != Status::Vacant)
-                .then(|| self.monitor().activity(index).dump(index, status))
+                .then(|| self.monitor.activity(index).dump(index, status))
         };
         locked.state().used().filter_map(dump).collect()
     }
@@ -268,34 +240,11 @@ impl<S: Source> Lifecycle<S> {
             active: threads - idle,
             idle,
             largest: state.largest,
-            panicked: self.config.panics.count(),
+            panicked: self.panics.count(),
             parks: state.parks,
             spares_refused: state.spares_refused,
             spares: state.spares(),
-            ..self.monitor().stats()
+            ..self.monitor.stats()
         }
-    }
-
-    /// Moves a manual clock, and lets every sleeper compare it with its deadline.
-    #[cfg(test)]
-    pub(crate) fn advance_clock(&self, step: std::time::Duration) {
-        self.advance_clock_for(step, |_, _| true);
-    }
-
-    /// Like `advance_clock`, but the timer leader sleeps on, as if it were given no CPU.
-    #[cfg(all(test, not(loom)))]
-    pub(crate) fn advance_clock_past_leader(&self, step: std::time::Duration) {
-        self.advance_clock_for(step, |state, slot| {
-            state.leader.expect("there is a timer leader").slot != slot
-        });
-    }
-
-    #[cfg(test)]
-    fn advance_clock_for(&self, step: std::time::Duration, wakes: fn(&PoolState, usize) -> bool) {
-        let locked = self.lock();
-        self.clock().advance(step);
-        let state = locked.state();
-        let slots = state.used().filter(|&slot| wakes(state, slot));
-        (slots.filter_map(|slot| state.parkers[slot].as_ref())).for_each(|parker| parker.unpark());
     }
 }

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::slot_state::{Role, Status};
-use super::{AttachUntil, Lifecycle, Locked, ParkKind, Pending, Source, Taker, WorkerState};
+use super::{AttachUntil, Lifecycle, Locked, ParkKind, Pending, Source, WorkerState};
 use crate::clock::{Deadline, Instant};
 use crate::park::Parker;
 
@@ -31,30 +31,20 @@ impl<S: Source> Lifecycle<S> {
 
     /// For a worker that is between jobs: sleeps until there is a reason to search or to leave.
     pub(super) fn park_idle(&self, source: &S, worker: &WorkerState) -> Next {
-        let (slot, parker) = (worker.slot(), Parker::current());
+        let (slot, parker) = (worker.slot, Parker::current());
         let mut locked = self.lock();
         // Whoever posts mail takes the lock afterwards.
         if source.has_mail(slot) {
             return Next::Search;
         }
-        let is_beyond_limits = locked.is_beyond_limits(slot);
-        if worker.mode() == AttachUntil::Drained {
-            // A stand-in stays only for work that it will get, and only the last searcher makes the costly look.
-            let is_last = self.idle.searchers(Taker::Any) <= usize::from(worker.is_searching());
-            if !is_beyond_limits
-                && !locked.state().is_beyond_share()
-                && is_last
-                && locked.needs_worker()
-            {
-                return Next::Search;
-            }
+        if worker.mode != AttachUntil::Retired {
             // The stand-in looks again once the slot is vacant.
             locked.resign(worker);
             locked.update(|state| state.assign(slot, Role::Leaving));
             return Next::Leave;
         }
         // A surplus spare parks instead, since the next `blocking` may want it again.
-        if is_beyond_limits && !locked.state().is_spare(slot) {
+        if locked.is_beyond_limits(slot) && !locked.state().is_spare(slot) {
             return locked.leave(worker);
         }
         locked.enlist(worker, ParkKind::Idle, &parker);
@@ -76,11 +66,11 @@ impl<S: Source> Lifecycle<S> {
         worker: &WorkerState,
         parker: &Parker,
     ) -> Next {
-        let (slot, clock) = (worker.slot(), self.clock());
+        let (slot, clock) = (worker.slot, &self.config.clock);
         let state = locked.state();
         let is_leader = state.leader.is_some_and(|leader| leader.slot == slot);
         let retirement = if state.may_retire(slot) && !is_leader {
-            Deadline::from(clock.now(), state.limits().keep_alive)
+            Deadline::from(clock.now(), state.limits.keep_alive)
         } else {
             Deadline::Never
         };
@@ -149,7 +139,7 @@ impl<S: Source> Locked<'_, S> {
     }
 
     fn enlist(&mut self, worker: &WorkerState, kind: ParkKind, parker: &Parker) {
-        let slot = worker.slot();
+        let slot = worker.slot;
         // A tracing subscriber can wait inside the start of a thread, and so between two calls of this.
         self.delist(worker);
         self.resign(worker);
@@ -162,25 +152,25 @@ impl<S: Source> Locked<'_, S> {
     }
 
     fn count_park(&mut self, worker: &WorkerState) {
-        if matches!(self.state().slot(worker.slot()).status, Status::Parked(_)) {
+        if matches!(self.state().slot(worker.slot).status, Status::Parked(_)) {
             self.update(|state| state.parks += 1);
         }
     }
 
     fn delist(&mut self, worker: &WorkerState) {
-        let status = self.state().slot(worker.slot()).status;
+        let status = self.state().slot(worker.slot).status;
         if let Status::Notified(taker) = status {
             self.resign(worker);
             worker.searching_as.set(Some(taker));
         }
         if status != Status::Awake {
-            self.update(|state| state.set_status(worker.slot(), Status::Awake));
+            self.update(|state| state.set_status(worker.slot, Status::Awake));
         }
     }
 
     fn leave(&mut self, worker: &WorkerState) -> Next {
         self.resign(worker);
-        self.update(|state| state.assign(worker.slot(), Role::Leaving));
+        self.update(|state| state.assign(worker.slot, Role::Leaving));
         self.look_again();
         Next::Leave
     }

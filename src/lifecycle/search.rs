@@ -53,7 +53,7 @@ impl<S: Source> Lifecycle<S> {
 
     /// Whether no worker runs a job that may fork. Only a hint.
     fn is_quiet(&self) -> bool {
-        self.config.drain != Drain::Together
+        S::DRAIN != Drain::Together
             || self.idle.running.load(Relaxed) <= self.idle.searchers(Taker::BetweenJobs)
     }
 

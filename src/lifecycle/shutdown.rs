@@ -1,9 +1,7 @@
 //! From shutdown to termination, and waiting for a pool to reach a state.
 
-use std::sync::Arc;
-
 use super::state::Ending;
-use super::{Drain, Lifecycle, Locked, Pending, Source, Termination};
+use super::{Drain, Lifecycle, Locked, Pending, Source};
 use crate::clock::Deadline;
 use crate::stats::RunState;
 
@@ -17,9 +15,8 @@ impl<S: Source> Locked<'_, S> {
     /// Says whether the pool is shut down and has no work left, and if so sends the idle workers home.
     pub(super) fn close_if_drained(&mut self) -> bool {
         let state = self.state();
-        let may_fork = self.lifecycle().config.drain == Drain::Together
-            && state.ending == Ending::NotYet
-            && !state.all_idle();
+        let may_fork =
+            S::DRAIN == Drain::Together && state.ending == Ending::NotYet && !state.all_idle();
         let drained = state.run_state != RunState::Running
             && !may_fork
             && !state.is_held_open
@@ -34,7 +31,7 @@ impl<S: Source> Locked<'_, S> {
     fn has_job(&self) -> bool {
         match self.pending() {
             Pending::Nothing | Pending::Expected => false,
-            Pending::At(due) => due <= self.lifecycle().clock().now(),
+            Pending::At(due) => due <= self.lifecycle().config.clock.now(),
             Pending::Ready(_) | Pending::Promised => true,
         }
     }
@@ -62,7 +59,7 @@ impl<S: Source> Lifecycle<S> {
         locked.update(|state| state.ending = Ending::Left);
         drop(locked);
         if let Some(hook) = &self.config.on_terminated {
-            self.as_own_thread(|| self.config.panics.contain(hook));
+            self.as_own_thread(|| self.panics.contain(hook));
         }
         self.config.starter.release();
         event!(self, "pool terminated");
@@ -81,10 +78,6 @@ impl<S: Source> Lifecycle<S> {
     /// Returns `false` at once on the threads of the pool and its groups, which would wait for themselves.
     pub(crate) fn await_termination(&self, deadline: Deadline) -> bool {
         self.is_inherited() || !self.is_own_thread() && self.termination.reaper.reap(deadline)
-    }
-
-    pub(crate) fn termination(&self) -> Arc<Termination> {
-        Arc::clone(&self.termination)
     }
 
     /// Waits until no job waits or runs. Returns `false` at once where `await_termination` does.

@@ -46,7 +46,7 @@ pub(crate) struct PoolState {
     /// The waiters that can be woken for a job, oldest first.
     helping: Vec<usize>,
     growth: Growth,
-    pub(super) limits: Limits,
+    pub(crate) limits: Limits,
     /// How many workers may run, in a pool that shares its cores with others.
     pub(crate) share: usize,
     /// The share has refused a worker to a job. Until there is room, producers need not try again.
@@ -64,7 +64,7 @@ pub(crate) struct PoolState {
     pub(super) spares_refused: u64,
     pub(super) leader: Option<TimerLeader>,
     /// Never `Terminated`: that also takes the threads' end, which the reaper knows of.
-    pub(super) run_state: RunState,
+    pub(crate) run_state: RunState,
     pub(super) ending: Ending,
 }
 
@@ -148,15 +148,6 @@ impl PoolState {
 
     pub(super) fn count(&self, count: Count) -> usize {
         self.regular.count(count) + self.spare.count(count)
-    }
-
-    pub(crate) fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    /// `Running`, `ShuttingDown` or `Stopping`.
-    pub(crate) fn run_state(&self) -> RunState {
-        self.run_state
     }
 
     /// Workers, those whose thread is being created included.
@@ -355,7 +346,10 @@ impl PoolState {
 
     /// The thread of a reserved slot exists.
     pub(super) fn confirm(&mut self, slot: usize) {
-        debug_assert_eq!(self.slot(slot).status, Status::Starting);
+        debug_assert!(matches!(
+            self.slot(slot).status,
+            Status::Starting | Status::Awake
+        ));
         self.set_status(slot, Status::Awake);
         self.largest = self.largest.max(self.confirmed());
     }

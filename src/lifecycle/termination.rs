@@ -67,15 +67,17 @@ impl Termination {
     }
 
     /// Ready once the pool is terminated. It does not keep the pool alive.
-    pub(crate) fn future(self: Arc<Self>) -> impl Future<Output = ()> + Send + Sync + Unpin {
-        let waker = Arc::new(Mutex::new(None));
+    pub(crate) fn future(
+        self: &Arc<Self>,
+    ) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
+        let (this, waker) = (Arc::clone(self), Arc::new(Mutex::new(None)));
         future::poll_fn(move |context| {
             // A forked child has none of the threads, and may have inherited the locks held.
-            if !self.process.is_current() {
+            if !this.process.is_current() {
                 return Poll::Ready(());
             }
             let new = context.waker().clone();
-            let (previous, mut state) = ({ waker.lock().replace(new) }, self.state.lock());
+            let (previous, mut state) = ({ waker.lock().replace(new) }, this.state.lock());
             if previous.is_none() {
                 if state.wakers.len() == state.wakers.capacity() {
                     state.wakers.retain(|other| other.strong_count() > 0);
@@ -84,10 +86,10 @@ impl Termination {
             }
             let have_left = state.working == 0;
             drop(state);
-            if self.reaper.reap(Deadline::now()) {
+            if this.reaper.reap(Deadline::now()) {
                 return Poll::Ready(());
-            } else if have_left && !mem::replace(&mut self.state.lock().has_joiner, true) {
-                self.start_joiner();
+            } else if have_left && !mem::replace(&mut this.state.lock().has_joiner, true) {
+                this.start_joiner();
             }
             Poll::Pending
         })

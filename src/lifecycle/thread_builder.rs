@@ -10,7 +10,7 @@ use crate::sys::stack;
 /// and stack size, and call [`run`](Self::run) on it.
 pub struct ThreadBuilder {
     pub(super) index: usize,
-    pub(super) name: Option<String>,
+    pub(super) name: String,
     pub(super) stack_size: Option<usize>,
     pub(super) body: Box<dyn FnOnce() + Send>,
 }
@@ -23,7 +23,7 @@ impl ThreadBuilder {
 
     /// The name that the thread should have.
     pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
+        Some(&self.name)
     }
 
     /// The stack size, in bytes, that the thread should have. A fork-join pool always asks for one, which is
@@ -38,14 +38,9 @@ impl ThreadBuilder {
     }
 
     pub(crate) fn options(&self) -> thread::Builder {
-        let mut options = thread::Builder::new();
-        if let Some(name) = &self.name {
-            options = options.name(name.clone());
-        }
-        if let Some(size) = self.stack_size {
-            options = options.stack_size(size);
-        }
-        options
+        thread::Builder::new()
+            .name(self.name.clone())
+            .stack_size(stack::nominal(self.stack_size))
     }
 
     /// For a spawner that is to give the thread a stack like the default spawner's.
@@ -76,7 +71,7 @@ impl fmt::Debug for ThreadBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ThreadBuilder")
             .field("index", &self.index)
-            .field("name", &self.name)
+            .field("name", &self.name())
             .field("stack_size", &self.stack_size)
             .finish_non_exhaustive()
     }

@@ -133,7 +133,7 @@ impl<S: Source> Locked<'_, S> {
         match source.pending(Some(&self.guarded), enough) {
             Pending::Nothing | Pending::Expected => 0,
             Pending::At(due) if self.state().has_timer_leader() => {
-                usize::from(due <= self.lifecycle().clock().now())
+                usize::from(due <= self.lifecycle().config.clock.now())
             }
             Pending::At(_) | Pending::Promised => 1,
             Pending::Ready(jobs) => jobs,
@@ -178,7 +178,7 @@ impl<S: Source> Locked<'_, S> {
 
     /// Changes how many regular workers there may be.
     pub(crate) fn resize(&mut self, max: usize) {
-        let limits = self.state().limits();
+        let limits = self.state().limits;
         self.set_limits(Limits { max, ..limits });
     }
 }

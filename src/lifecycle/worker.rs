@@ -14,8 +14,8 @@ const WAITER_YIELDS: u32 = 160;
 const SHORT_SLEEP: Duration = Duration::from_micros(80);
 
 pub(crate) struct WorkerState {
-    slot: usize,
-    mode: AttachUntil,
+    pub(crate) slot: usize,
+    pub(crate) mode: AttachUntil,
     /// Set while the worker is counted as a searcher.
     pub(super) searching_as: Cell<Option<Taker>>,
     /// How often a search yields while no other worker may fork. This follows whether searching on would have paid.
@@ -31,16 +31,6 @@ impl WorkerState {
             searching_as: Cell::new(None),
             quiet_yields: Cell::new(MOST_YIELDS),
         }
-    }
-
-    #[inline]
-    pub(crate) fn slot(&self) -> usize {
-        self.slot
-    }
-
-    #[inline]
-    pub(crate) fn mode(&self) -> AttachUntil {
-        self.mode
     }
 
     #[inline]
@@ -61,17 +51,9 @@ impl WorkerState {
     }
 
     pub(super) fn slept(&self, time: Duration) {
-        let halved = self.quiet_yields.get() / 2;
-        (self.quiet_yields).set(if time < SHORT_SLEEP {
-            MOST_YIELDS
-        } else {
-            halved
+        self.quiet_yields.set(match time < SHORT_SLEEP {
+            true => MOST_YIELDS,
+            false => self.quiet_yields.get() / 2,
         });
-    }
-}
-
-impl AsRef<Self> for WorkerState {
-    fn as_ref(&self) -> &Self {
-        self
     }
 }

@@ -32,7 +32,7 @@ fn sleep_against_a_token_s_parent() {
 
 /// The flags of an outer scope, and of two scopes inside it.
 fn nested_flags() -> [&'static ScopeFlag<'static>; 3] {
-    let signal = &*Box::leak(Box::new(Signal::new()));
+    let signal = &*Box::leak(Box::new(Signal::default()));
     let flag = |outer| &*Box::leak(Box::new(ScopeFlag::inside(outer, signal)));
     let outer = flag(None);
     [outer, flag(Some(outer)), flag(Some(outer))]

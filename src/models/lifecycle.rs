@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Event, Preemptions, Runs, check, unexplored};
 use crate::clock::{Clock, Deadline};
 use crate::lifecycle::{
-    Config, Drain, Growth, Lifecycle, Limits, Look, Pending, Source, Taker, WorkerState,
+    Config, Drain, Growth, Lifecycle, Limits, Look, Pending, Source, Spawner, Taker, WorkerState,
 };
 use crate::stats::RunState;
 use crate::sync::deque::Injector;
@@ -26,7 +26,16 @@ struct Pool {
     jobs: Injector<Job>,
 }
 
+impl AsRef<Self> for WorkerState {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl Source for Pool {
+    const GROWTH: Growth = Growth::OnDemand;
+    const DRAIN: Drain = Drain::Together;
+
     type Job = Job;
     type Local = WorkerState;
     type Guarded = ();
@@ -36,7 +45,7 @@ impl Source for Pool {
     }
 
     fn attend(self: &Arc<Self>, worker: WorkerState, work: impl FnOnce(&WorkerState)) {
-        SLOT.with(|slot| slot.set(worker.slot()));
+        SLOT.with(|slot| slot.set(worker.slot));
         work(&worker);
     }
 
@@ -74,8 +83,11 @@ fn limits(max: usize) -> Limits {
 impl Pool {
     /// An elastic pool with no threads yet, whose clock stands still.
     fn new(slots: usize, adjust: impl FnOnce(&mut Config)) -> Arc<Self> {
-        let mut config = Config::new(slots, Growth::OnDemand, Drain::Together);
-        config.clock = Clock::manual();
+        let mut config = Config {
+            slots,
+            clock: Clock::manual(),
+            ..Config::default()
+        };
         adjust(&mut config);
         Arc::new_cyclic(|pool| Self {
             lifecycle: Lifecycle::new(pool.clone(), config, limits(slots), ()),
@@ -172,7 +184,7 @@ fn a_failed_start_against_submit() {
     check(Preemptions(3), || {
         let has_failed = AtomicBool::new(false);
         let pool = Pool::new(1, |config| {
-            config.spawner = Some(Box::new(move |thread| {
+            config.spawner = Spawner::Custom(Box::new(move |thread| {
                 if has_failed.swap(true, Relaxed) {
                     thread.spawn()
                 } else {

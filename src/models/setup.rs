@@ -8,7 +8,7 @@ use super::unexplored;
 use crate::clock::Deadline;
 use crate::job::latch::Latch;
 use crate::job::{Class, Work};
-use crate::lifecycle::{AttachUntil, Config, Drain, Growth, Limits, Look, Source, WorkerState};
+use crate::lifecycle::{AttachUntil, Config, Limits, Look, Source, Spawner, WorkerState};
 use crate::runtime::{Job, Limit, Registry, Settings, Wait, Worker};
 use crate::sync::thread::{self, JoinHandle};
 use crate::sys::barrier;
@@ -25,7 +25,10 @@ pub(super) struct Setup {
 /// No spares, and a keep-alive so long that a slow machine cannot change a schedule.
 pub(super) fn workers(count: usize) -> Setup {
     Setup {
-        config: Config::new(count, Growth::OnDemand, Drain::Together),
+        config: Config {
+            slots: count,
+            ..Config::default()
+        },
         limits: Limits {
             keep: count,
             max: count,
@@ -47,7 +50,7 @@ pub(super) fn fleeting_workers(count: usize) -> Setup {
 /// Every start of a thread fails.
 pub(super) fn missing_workers(count: usize) -> Setup {
     let mut setup = fleeting_workers(count);
-    setup.config.spawner = Some(Box::new(|_| Err(io::ErrorKind::WouldBlock.into())));
+    setup.config.spawner = Spawner::Custom(Box::new(|_| Err(io::ErrorKind::WouldBlock.into())));
     setup
 }
 

@@ -17,6 +17,7 @@ use crate::task_info::TaskInfo;
 use crate::unwind;
 
 /// One slot's record. Only the slot's thread writes it. The flags guard no data, and so are relaxed.
+#[derive(Default)]
 pub(crate) struct Activity {
     process: Process,
     is_in_job: CachePadded<AtomicBool>,
@@ -46,15 +47,6 @@ per_thread! {
 }
 
 impl Activity {
-    pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self {
-            process: Process::current(),
-            is_in_job: CachePadded::default(),
-            is_blocked: AtomicBool::new(false),
-            details: Mutex::default(),
-        })
-    }
-
     /// Makes this the thread's record while `work` runs, which must not unwind.
     pub(crate) fn attend(self: &Arc<Self>, work: impl FnOnce()) {
         self.details.lock().parker = Some(Parker::current());
@@ -64,11 +56,9 @@ impl Activity {
     }
 
     fn current() -> Option<Arc<Self>> {
-        let own = CURRENT
-            .try_with(|current| current.borrow().clone())
-            .ok()??;
+        let own = CURRENT.try_with(|current| current.borrow().clone());
         // In a forked child the lock may be held for good.
-        own.process.is_current().then_some(own)
+        own.ok()?.filter(|own| own.process.is_current())
     }
 
     /// Ends the job before, if any, and notes whether another starts.

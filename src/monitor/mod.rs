@@ -15,7 +15,6 @@ use crate::stats::Stats;
 use crate::sync::Mutex;
 use crate::sync::atomic64::AtomicU64;
 use crate::task_info::TaskInfo;
-use crate::unwind;
 
 type BeforeHook = Arc<dyn Fn(&TaskInfo) + Send + Sync>;
 type AfterHook = Arc<dyn Fn(&TaskInfo, Option<&(dyn Any + Send)>) + Send + Sync>;
@@ -28,10 +27,8 @@ pub(crate) struct MonitorOptions {
     pub(crate) measures_time: bool,
 }
 
-#[derive(Default)]
 pub(crate) struct Monitor {
-    options: MonitorOptions,
-    has_hooks: bool,
+    pub(crate) options: MonitorOptions,
     totals: CachePadded<Totals>,
     /// By slot.
     activities: Mutex<Vec<Arc<Activity>>>,
@@ -47,37 +44,12 @@ struct Totals {
 
 impl Monitor {
     pub(crate) fn new(options: MonitorOptions) -> Self {
+        let (totals, activities) = Default::default();
         Self {
-            has_hooks: options.before.is_some() || options.after.is_some(),
             options,
-            totals: CachePadded::default(),
-            activities: Mutex::default(),
+            totals,
+            activities,
         }
-    }
-
-    /// One that keeps figures of its own.
-    pub(crate) fn with_same_options(&self) -> Self {
-        Self::new(self.options.clone())
-    }
-
-    #[inline]
-    pub(crate) fn has_hooks(&self) -> bool {
-        self.has_hooks
-    }
-
-    #[inline]
-    pub(crate) fn before(&self) -> Option<&BeforeHook> {
-        self.options.before.as_ref()
-    }
-
-    #[inline]
-    pub(crate) fn after(&self) -> Option<&AfterHook> {
-        self.options.after.as_ref()
-    }
-
-    #[inline]
-    pub(crate) fn measures_time(&self) -> bool {
-        self.options.measures_time
     }
 
     pub(crate) fn count_cancelled(&self) {
@@ -98,7 +70,7 @@ impl Monitor {
     pub(crate) fn activity(&self, slot: usize) -> Arc<Activity> {
         let mut activities = self.activities.lock();
         let len = activities.len().max(slot + 1);
-        activities.resize_with(len, Activity::new);
+        activities.resize_with(len, Arc::default);
         Arc::clone(&activities[slot])
     }
 
@@ -109,18 +81,10 @@ impl Monitor {
             timed_out: self.totals.timed_out.load(Relaxed),
             ..Stats::default()
         };
-        if self.measures_time() {
+        if self.options.measures_time {
             stats.queue_wait = *self.totals.queue_wait.lock();
             stats.busy_time = (self.activities.lock().iter().map(|each| each.busy_time())).sum();
         }
         stats
-    }
-}
-
-impl Drop for Monitor {
-    /// One by one, since a second panic among the hooks' destructors would abort.
-    fn drop(&mut self) {
-        unwind::discard(self.options.before.take());
-        unwind::discard(self.options.after.take());
     }
 }

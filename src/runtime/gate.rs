@@ -84,10 +84,9 @@ impl Registry {
     /// Whether the caller is part of a task that this pool has accepted, or that a group which drains with it has.
     #[cold]
     fn admits_after_shutdown(&self) -> bool {
-        let stop = self.lifecycle.stop_signal();
+        let stop = &self.lifecycle.stop;
         let admits = |pool: &Signal| ptr::eq(pool, stop) || self.groups.admits(pool);
-        let admits_worker =
-            |worker: &Worker| self.groups.admits(worker.registry.lifecycle.stop_signal());
+        let admits_worker = |worker: &Worker| self.groups.admits(&worker.registry.lifecycle.stop);
         Context::with_current(|context| context.pool.is_some_and(admits))
             || Worker::with_current(|worker| worker.is_some_and(admits_worker))
     }

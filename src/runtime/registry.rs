@@ -17,7 +17,8 @@ use super::{Caller, Job, Publishing, Settings, Submitter, Worker};
 use crate::context::{Context, Region};
 use crate::job::forks;
 use crate::lifecycle::{
-    Config, Lifecycle, Limits, Load, Look, Pending, Source, Taker, Terms, WorkerState,
+    Config, Drain, Growth, Lifecycle, Limits, Load, Look, Pending, Source, Taker, Terms,
+    WorkerState,
 };
 use crate::park::Sleepers;
 use crate::stats::{RunState, Stats};
@@ -84,7 +85,7 @@ impl Registry {
             rejected: AtomicU64::new(0),
             tombstones: CachePadded::default(),
             num_threads: config.slots,
-            nominal_stack: stack::nominal(config.stack_size),
+            nominal_stack: stack::nominal(config.threads.stack_size),
             settings,
             queue_bound: None,
             lifecycle: Lifecycle::new(groups.weak_owner().clone(), config, limits, ()),
@@ -101,7 +102,7 @@ impl Registry {
     /// The context of a call from `outer`, which becomes this pool's if it is no pool's yet.
     #[inline]
     pub(crate) fn context_for<'a>(&'a self, outer: &Context<'a>) -> Context<'a> {
-        let pool = outer.pool.or(Some(self.lifecycle.stop_signal()));
+        let pool = outer.pool.or(Some(&self.lifecycle.stop));
         Context { pool, ..*outer }
     }
 
@@ -191,7 +192,7 @@ impl Registry {
     /// Whether the caller has less stack left than `stack_size` gave the pool's workers.
     #[inline]
     pub(crate) fn lacks_stack_for_items(&self) -> bool {
-        (self.lifecycle.config().stack_size).is_some_and(|size| stack::remaining() < size)
+        (self.lifecycle.config.threads.stack_size).is_some_and(|size| stack::remaining() < size)
     }
 
     #[inline]
@@ -265,6 +266,8 @@ impl Source for Registry {
     type Job = Job;
     type Local = Worker;
     type Guarded = ();
+    const GROWTH: Growth = Growth::OnDemand;
+    const DRAIN: Drain = Drain::Together;
 
     #[inline]
     fn lifecycle(&self) -> &Lifecycle<Self> {

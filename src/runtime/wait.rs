@@ -393,7 +393,7 @@ impl Worker {
     fn resume_own_work(&self) {
         self.credit.settle();
         // An adopted thread never goes idle, which is when a worker would see that the pool has drained.
-        if self.state.mode() == AttachUntil::ThreadExit && self.registry.gate.is_closed() {
+        if self.state.mode == AttachUntil::ThreadExit && self.registry.gate.is_closed() {
             self.registry.lifecycle.reconsider();
         }
     }

@@ -63,9 +63,9 @@ pub(super) struct Attached<'a> {
 impl Worker {
     fn new(registry: Arc<Registry>, state: WorkerState) -> Self {
         Self {
-            slot: registry.slots.get_or_create(state.slot()),
+            slot: registry.slots.get_or_create(state.slot),
             registry,
-            next_victim: Cell::new(state.slot()),
+            next_victim: Cell::new(state.slot),
             state,
             credit: Credit::default(),
             is_using_deque: Cell::new(false),
@@ -119,7 +119,7 @@ impl Worker {
         let others = self.chain().scan(Some(region), |next, worker| {
             let region = (*next)?;
             // A thread that was handed to a pool serves that pool alone.
-            *next = (worker.state.mode() != AttachUntil::Retired)
+            *next = (worker.state.mode != AttachUntil::Retired)
                 // SAFETY: the region is open further up this stack.
                 .then(|| region.or(unsafe { worker.outer_region.get() }));
             Some(Attached { worker, region })
@@ -195,7 +195,7 @@ impl Worker {
 
     #[inline]
     pub(crate) fn index(&self) -> usize {
-        self.state.slot()
+        self.state.slot
     }
 
     /// Runs a job on top of whatever the thread is doing.
@@ -241,7 +241,7 @@ impl Worker {
     /// A worker's last act. If no successor may come for what it has queued, it runs that itself.
     fn run_leftovers(&self) {
         let registry = &self.registry;
-        let may_be_last = match self.state.mode() {
+        let may_be_last = match self.state.mode {
             AttachUntil::Return => false,
             AttachUntil::Drained if !registry.lifecycle.lock().state().is_staffed() => true,
             _ => registry.gate.is_closed(),

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::timers::Timers;
 use super::{AfterShutdown, ScheduledExecutor};
-use crate::executor::{Dispatcher, Options, option_setters};
-use crate::lifecycle::Limits;
+use crate::executor::{Dispatcher, option_setters};
+use crate::lifecycle::{Config, Limits};
 use crate::settings_error::{SettingsError, check_size};
 
 /// Configures a [`ScheduledExecutor`]. By default it has one thread, which stays.
@@ -28,7 +28,7 @@ pub struct ScheduledExecutorBuilder {
     keep_alive: Option<Duration>,
     delayed: AfterShutdown,
     periodic: AfterShutdown,
-    pub(super) options: Options,
+    pub(super) config: Config,
 }
 
 impl Default for ScheduledExecutorBuilder {
@@ -38,7 +38,7 @@ impl Default for ScheduledExecutorBuilder {
             keep_alive: None,
             delayed: AfterShutdown::Run,
             periodic: AfterShutdown::Cancel,
-            options: Options::default(),
+            config: Config::default(),
         }
     }
 }
@@ -90,7 +90,7 @@ impl ScheduledExecutorBuilder {
             keep_alive: self.keep_alive.unwrap_or(Duration::MAX),
         };
         let timers = Timers::new(self.delayed, self.periodic);
-        let dispatcher = Dispatcher::new(self.options.or_named("fp-timer"), limits, timers);
+        let dispatcher = Dispatcher::new(self.config, "fp-timer", limits, timers);
         Ok(ScheduledExecutor {
             dispatcher,
             detached: false,

@@ -197,7 +197,7 @@ impl ScheduledExecutor {
     /// The most threads there may be, or 0 in a child that inherited the scheduler through `fork()`.
     pub fn max_threads(&self) -> usize {
         let locked = self.dispatcher.lock_if_ours();
-        locked.map_or(0, |locked| locked.state().limits().max)
+        locked.map_or(0, |locked| locked.state().limits.max)
     }
 
     /// Changes the most threads there may be. Those beyond it leave after their current task.
@@ -226,7 +226,7 @@ impl ScheduledExecutor {
     /// A future that is ready once the pool is terminated, as with
     /// [`ThreadPoolExecutor::terminated`](crate::ThreadPoolExecutor::terminated).
     pub fn terminated(&self) -> impl Future<Output = ()> + Send + Sync + Unpin + use<> {
-        self.dispatcher.lifecycle.termination().future()
+        self.dispatcher.lifecycle.termination.future()
     }
 
     /// Shuts the scheduler down and lets go of it without waiting. The tasks that the [`AfterShutdown`]
@@ -248,7 +248,7 @@ impl ScheduledExecutor {
     fn change_policy(&self, change: impl FnOnce(&mut Timers)) {
         let state = self.dispatcher.lock_if_ours().map(|mut locked| {
             change(&mut locked.guarded.backlog);
-            locked.state().run_state()
+            locked.state().run_state
         });
         if state.is_some_and(|state| state != RunState::Running) {
             self.shutdown();
@@ -257,7 +257,7 @@ impl ScheduledExecutor {
 
     #[inline]
     fn now(&self) -> Instant {
-        self.dispatcher.lifecycle.clock().now()
+        self.dispatcher.lifecycle.config.clock.now()
     }
 
     #[inline]

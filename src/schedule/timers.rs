@@ -58,7 +58,7 @@ impl Timers {
 fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) {
     let (due, queue) = (pool.epoch.moment(due), &mut locked.guarded.backlog.queue);
     let is_first = queue.storage().first_rank().is_none_or(|first| due < first);
-    queue.push(task, due, pool.lifecycle.weak_source());
+    queue.push(task, due, &pool.lifecycle.source);
     if is_first || !locked.state().has_timer_leader() {
         locked.retime();
         pool.unlock(locked);
@@ -82,10 +82,10 @@ pub(super) fn admit(pool: &Pool, task: Task, due: Instant) -> Result<(), Rejecte
     if lifecycle.is_inherited() || task.is_inherited() {
         return Err(Rejected::new(task, RejectReason::Inherited));
     }
-    let task = task.stamped(lifecycle.monitor());
+    let task = task.stamped(&lifecycle.monitor);
     let mut locked = lifecycle.lock();
     let mut started: Option<io::Result<()>> = None;
-    while locked.state().run_state() == RunState::Running {
+    while locked.state().run_state == RunState::Running {
         // A thread that was started may have retired already, if its keep-alive is very short.
         let again = locked.state().threads() == 0 && matches!(started, Some(Ok(())));
         let wanted = (started.is_none() || again) && !lifecycle.is_in_factory();
@@ -147,7 +147,7 @@ impl Backlog for Timers {
             pool,
             pool.lifecycle.lock(),
             task,
-            pool.lifecycle.clock().now(),
+            pool.lifecycle.config.clock.now(),
         );
     }
 
@@ -157,11 +157,11 @@ impl Backlog for Timers {
         let _swept = timers.queue.withdraw(ticket);
         let (emptied, joined) = (timers.len() == 0, timers.joiners > 0);
         // A timer leader with no timer may sleep on, unless that keeps it from retiring.
-        let may_retire = emptied && locked.state().limits().keep == 0;
+        let may_retire = emptied && locked.state().limits.keep == 0;
         if may_retire {
             locked.retime();
         }
-        let closing = locked.state().run_state() != RunState::Running;
+        let closing = locked.state().run_state != RunState::Running;
         pool.unlock(locked);
         if closing || joined {
             pool.lifecycle.reconsider();
@@ -187,7 +187,7 @@ impl Backlog for Timers {
 
     fn repeat(pool: &Pool, task: Task, due: Instant) {
         let locked = pool.lifecycle.lock();
-        match (locked.state().run_state(), locked.guarded.backlog.periodic) {
+        match (locked.state().run_state, locked.guarded.backlog.periodic) {
             (RunState::Running, _) | (RunState::ShuttingDown, AfterShutdown::Run) => {
                 enqueue(pool, locked, task, due);
             }
@@ -208,7 +208,7 @@ impl Backlog for Timers {
         };
         let mut locked = pool.lifecycle.lock();
         locked.guarded.backlog.joiners += 1;
-        while ticket.is_listed() && pool.lifecycle.clock().now() < due {
+        while ticket.is_listed() && pool.lifecycle.config.clock.now() < due {
             locked = locked.await_change(Deadline::At(due));
         }
         locked.guarded.backlog.joiners -= 1;

@@ -296,7 +296,7 @@ impl<B: Body> Erased for Cell<B> {
         }
         if let (Some(queued_at), Some(monitor)) = (
             queued_at,
-            host.monitor.filter(|monitor| monitor.measures_time()),
+            host.monitor.filter(|monitor| monitor.options.measures_time),
         ) {
             monitor.add_queue_wait(body.due().map_or(queued_at, |due| due.max(queued_at)));
         }

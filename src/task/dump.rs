@@ -65,11 +65,11 @@ impl Dump {
         complete: impl FnOnce(&mut Self),
     ) -> Self {
         let mut dump = Self::empty(lifecycle.run_state(), 0);
-        dump.is_group = lifecycle.config().pool.is_some();
-        dump.name = lifecycle.config().name.clone();
+        dump.is_group = lifecycle.config.pool.is_some();
+        dump.name = lifecycle.config.name.clone();
         if !lifecycle.is_inherited() {
             let locked = lifecycle.lock();
-            dump.max_workers = locked.state().limits().max;
+            dump.max_workers = locked.state().limits.max;
             dump.share = locked.state().share.min(dump.max_workers);
             dump.is_at_spare_cap = locked.state().is_at_spare_cap();
             dump.workers = lifecycle.dump_workers(&locked);

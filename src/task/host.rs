@@ -22,10 +22,10 @@ impl<'a> Host<'a> {
     #[inline]
     pub(crate) fn of<S: Source>(lifecycle: &'a Lifecycle<S>) -> Self {
         Self {
-            panics: lifecycle.panics(),
-            clock: lifecycle.clock(),
-            stop: lifecycle.stop_signal(),
-            monitor: Some(lifecycle.monitor()),
+            panics: &lifecycle.panics,
+            clock: &lifecycle.config.clock,
+            stop: &lifecycle.stop,
+            monitor: Some(&lifecycle.monitor),
         }
     }
 
@@ -40,7 +40,7 @@ impl<'a> Host<'a> {
         f(&Host {
             panics: &Arc::default(),
             clock: &Clock::Real,
-            stop: &Signal::new(),
+            stop: &Signal::default(),
             monitor: None,
         })
     }
@@ -84,7 +84,10 @@ impl<'a> Host<'a> {
 
     #[inline]
     pub(super) fn before(&self, info: &TaskInfo) {
-        if let Some(hook) = self.monitor.and_then(Monitor::before) {
+        if let Some(hook) = self
+            .monitor
+            .and_then(|monitor| monitor.options.before.as_ref())
+        {
             self.panics.contain(|| hook(info));
         }
     }
@@ -95,7 +98,10 @@ impl<'a> Host<'a> {
         if panic.is_some() {
             self.panics.record();
         }
-        if let Some(hook) = self.monitor.and_then(Monitor::after) {
+        if let Some(hook) = self
+            .monitor
+            .and_then(|monitor| monitor.options.after.as_ref())
+        {
             self.panics
                 .contain(|| hook(info, panic.map(|panic| &**panic)));
         }

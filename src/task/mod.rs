@@ -226,7 +226,7 @@ impl Task {
             ticket.set_queued_at(Instant::now());
             task
         }
-        if monitor.measures_time() {
+        if monitor.options.measures_time {
             stamp(self)
         } else {
             self

@@ -20,7 +20,7 @@ impl Work<Worker> for Submitted {
     fn run(self, worker: &Worker) {
         let registry = &worker.registry;
         registry.free_room(self.0.ticket());
-        if registry.lifecycle.stop_signal().is_raised() {
+        if registry.lifecycle.stop.is_raised() {
             return self.discard();
         }
         let run = || self.0.run_on(&Host::of(&registry.lifecycle));
@@ -50,7 +50,7 @@ impl<F: FnOnce() + Send> Work<Worker> for Executed<F> {
     #[inline]
     fn run(self, worker: &Worker) {
         let registry = &worker.registry;
-        if registry.lifecycle.stop_signal().is_raised() {
+        if registry.lifecycle.stop.is_raised() {
             return self.discard();
         }
         let run = || Host::of(&registry.lifecycle).run_plain(self.0);
@@ -68,7 +68,7 @@ impl Registry {
     /// Queues `f` as a task, or gives it back if that may take a whole [`Task`]: to be refused, counted or timed.
     #[inline]
     pub(crate) fn try_execute<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), F> {
-        if self.queue_bound.is_some() || self.lifecycle.monitor().measures_time() {
+        if self.queue_bound.is_some() || self.lifecycle.monitor.options.measures_time {
             return Err(f);
         }
         Worker::with_current_in(self, |worker| {
@@ -90,7 +90,7 @@ impl Registry {
         if task.is_inherited() {
             return Err(Rejected::new(task, RejectReason::Inherited));
         }
-        let task = task.stamped(self.lifecycle.monitor());
+        let task = task.stamped(&self.lifecycle.monitor);
         Worker::with_current_in(self, |worker| {
             if let Some(worker) = worker {
                 return self.admit(task, Some(worker));
@@ -110,13 +110,13 @@ impl Registry {
     /// If there is room, queues the task's job, unless the task has been cancelled.
     #[inline]
     fn admit(&self, task: Task, submitter: Option<&Worker>) -> Result<(), Rejected> {
-        let home = self.lifecycle.weak_source();
+        let home = &self.lifecycle.source;
         let accept = |task: Option<Task>| match task {
             Some(task) => self.queue_task(Job::owned(Submitted(task)), submitter_for(submitter)),
             None => _ = self.unqueued.fetch_add(1, Relaxed),
         };
         // After `shutdown_now` tasks are dropped with their places, so nobody may wait for one.
-        let is_stopping = || self.lifecycle.stop_signal().is_raised();
+        let is_stopping = || self.lifecycle.stop.is_raised();
         if let Some(places) = self.places().filter(|_| !is_stopping()) {
             return places.admit(task, home, accept);
         }
@@ -163,13 +163,13 @@ impl Entrance for &Registry {
     }
 
     fn workers_if_own(&self) -> Option<usize> {
-        let config = self.lifecycle.config();
+        let config = &self.lifecycle.config;
         Worker::with_current_in(self, |worker| worker.map(|_| config.slots + config.spares))
     }
 
     fn accept_expired(&self, task: Task) {
         self.unqueued.fetch_add(1, Relaxed);
-        task.attach(self.lifecycle.weak_source());
+        task.attach(&self.lifecycle.source);
     }
 
     fn count_rejection(&self) {
@@ -184,12 +184,12 @@ impl Home for Registry {
     }
 
     fn monitor(&self) -> &Monitor {
-        self.lifecycle.monitor()
+        &self.lifecycle.monitor
     }
 
     fn joined(&self, ticket: &Ticket) {
         Worker::with_current_in(self, |worker| {
-            let Some(worker) = worker.filter(|_| !self.lifecycle.stop_signal().is_raised()) else {
+            let Some(worker) = worker.filter(|_| !self.lifecycle.stop.is_raised()) else {
                 return;
             };
             if ticket.run_inline(&Host::of(&self.lifecycle)) {

@@ -45,7 +45,7 @@ impl CancelToken {
     }
 
     fn below(parent: Option<Arc<Node>>, deadline: Deadline) -> Self {
-        let signal = Signal::new();
+        let signal = Signal::default();
         let node = Arc::new(Node { signal, parent });
         Self { node, deadline }
     }

@@ -70,10 +70,7 @@ impl Tasks {
         body: impl FnOnce(&Self) -> R,
     ) -> R {
         let (_pass, borrow) = ((!is_worker).then(|| registry.enter()), Borrow::new());
-        let (outer, own_signal) = (
-            borrow.context(),
-            Signal::beside(registry.lifecycle.stop_signal()),
-        );
+        let (outer, own_signal) = (borrow.context(), Signal::default());
         let opener = match install::is_inside_work(outer) {
             _ if is_worker => Opener::Worker,
             true => Opener::OtherWork,

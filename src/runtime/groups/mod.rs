@@ -173,7 +173,7 @@ impl<M: Member> Groups<M> {
 
     /// Whether this member, which is shut down, takes work from code that runs in the pool with the signal `stop`.
     pub(crate) fn admits(&self, stop: &Signal) -> bool {
-        let is_caller = |member: &Arc<M>| ptr::eq(member.lifecycle().stop_signal(), stop);
+        let is_caller = |member: &Arc<M>| ptr::eq(&member.lifecycle().stop, stop);
         let pool = self.roster.lock().pool.upgrade();
         (pool.iter().any(is_caller) || self.roster.lock().groups.values().any(is_caller))
             && self.owner().lifecycle().lock().state().is_held_open

@@ -37,7 +37,7 @@ impl Probe {
     }
 
     fn log_time(&self) {
-        self.log((self.pool.lifecycle.clock().now() - self.start).as_millis() as u64);
+        self.log((self.pool.lifecycle.config.clock.now() - self.start).as_millis() as u64);
     }
 }
 
@@ -52,7 +52,7 @@ impl Rig {
     }
 
     fn from(mut builder: ScheduledExecutorBuilder) -> Self {
-        builder.options.clock = Clock::manual();
+        builder.config.clock = Clock::manual();
         let mut timer = builder.build().unwrap();
         // So that a failed test ends, whatever state its workers are in.
         timer.detached = true;

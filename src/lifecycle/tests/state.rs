@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::slot_state::{ParkKind, Role, SlotState, Status, Taker};
-use super::{Growth, Limits, PoolState};
+use crate::lifecycle::slot_state::{ParkKind, Role, SlotState, Status, Taker};
+use crate::lifecycle::{Growth, Limits, PoolState};
 
 const WALKS: u64 = 200;
 const STEPS: usize = 200;
