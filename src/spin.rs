@@ -24,13 +24,6 @@ thread_local! {
     static LAST_YIELD: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
-/// Polls between pauses, and then between up to so many yields, unless the host is busy.
-/// A model polls once.
-#[inline]
-pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    spin_in_phases(yields, |_| poll())
-}
-
 /// What a spin does if its poll fails.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -38,19 +31,16 @@ pub(crate) enum Phase {
     Yielding,
 }
 
-/// Like `spin`, for a poll that must know what comes next.
+/// Polls between pauses, and then between up to so many yields, unless the host is busy.
+/// A model polls once.
 #[inline]
-pub(crate) fn spin_in_phases<T>(
-    yields: u32,
-    mut poll: impl FnMut(Phase) -> Option<T>,
-) -> Option<T> {
+pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut(Phase) -> Option<T>) -> Option<T> {
     // A pause only holds up the threads that share the core.
     let shares_core = (SLOW_YIELD / 256..SLOW_YIELD).contains(&LAST_YIELD.get());
     for round in PAUSING_ROUNDS * u32::from(shares_core).. {
-        let phase = if round < PAUSING_ROUNDS {
-            Phase::Pausing
-        } else {
-            Phase::Yielding
+        let phase = match round {
+            ..PAUSING_ROUNDS => Phase::Pausing,
+            _ => Phase::Yielding,
         };
         if let found @ Some(_) = poll(phase) {
             return found;
@@ -107,11 +97,6 @@ impl Contention {
     const MIN_PAUSES: u32 = 4;
     const MAX_PAUSES: u32 = 512;
 
-    #[inline]
-    fn succeeded(&self) {
-        self.pauses.set(self.pauses.get() * 3 / 4);
-    }
-
     /// For a lock that a worker takes for each job.
     #[inline]
     pub(crate) fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> {
@@ -120,7 +105,7 @@ impl Contention {
         for attempt in 0..ATTEMPTS {
             if let Some(guard) = mutex.try_lock() {
                 if attempt == 0 {
-                    self.succeeded();
+                    self.pauses.set(self.pauses.get() * 3 / 4);
                 }
                 return guard;
             }

@@ -54,6 +54,16 @@ impl Drop for AbortOnUnwind {
     }
 }
 
+/// Calls the closure when it is dropped, so also in an unwind.
+pub(crate) struct OnDrop<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 #[cold]
 #[inline(never)]
 pub(crate) fn abort(reason: &str) -> ! {

@@ -12,6 +12,7 @@ use crate::process::Process;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::unwind::OnDrop;
 
 /// The waits that a request to stop must end.
 #[derive(Default)]
@@ -113,21 +114,12 @@ impl Context<'_> {
             || self.deadline().has_passed()
     }
 
-    /// Has every request that reaches this context wake `wakeup`. Check for one after this, and then sleep
-    /// until the [`deadline`](Self::deadline) at most.
-    pub(crate) fn watch<'a>(&'a self, wakeup: &'a Arc<Wakeup>) -> Watch<'a> {
+    /// Has every request that reaches this context wake `wakeup`, until the result is dropped. Check for one after
+    /// this, and then sleep until the [`deadline`](Self::deadline) at most.
+    pub(crate) fn watch(&self, wakeup: &Arc<Wakeup>) -> OnDrop<impl FnMut()> {
         self.change_watchers(&|watchers| watchers.0.push(Arc::clone(wakeup)));
-        Watch {
-            context: self,
-            wakeup,
-        }
-    }
-
-    fn change_watchers(&self, change: &dyn Fn(&mut Watchers)) {
-        let scopes = self.scope.map(|scope| scope.signal() as _);
-        for source in self.sources().chain(scopes) {
-            source.change_watchers(change);
-        }
+        let is_other = |other: &Arc<Wakeup>| !Arc::ptr_eq(other, wakeup);
+        OnDrop(move || self.change_watchers(&|watchers| watchers.0.retain(is_other)))
     }
 }
 
@@ -138,21 +130,10 @@ impl Stoppable for Context<'_> {
     }
 
     fn change_watchers(&self, change: &dyn Fn(&mut Watchers)) {
-        Context::change_watchers(self, change);
-    }
-}
-
-/// Undoes [`Context::watch`] when it is dropped.
-pub(crate) struct Watch<'a> {
-    context: &'a Context<'a>,
-    wakeup: &'a Arc<Wakeup>,
-}
-
-impl Drop for Watch<'_> {
-    fn drop(&mut self) {
-        let is_other = |other: &Arc<Wakeup>| !Arc::ptr_eq(other, self.wakeup);
-        self.context
-            .change_watchers(&|watchers| watchers.0.retain(is_other));
+        let scopes = self.scope.map(|scope| scope.signal as _);
+        for source in self.sources().chain(scopes) {
+            source.change_watchers(change);
+        }
     }
 }
 

@@ -13,7 +13,7 @@ pub(crate) struct ScopeFlag<'a> {
     cancelled: AtomicBool,
     outer: Option<&'a ScopeFlag<'a>>,
     /// Raised whenever the outermost scope, or any inside it, is cancelled.
-    signal: &'a Signal,
+    pub(crate) signal: &'a Signal,
 }
 
 impl<'a> ScopeFlag<'a> {
@@ -45,10 +45,5 @@ impl<'a> ScopeFlag<'a> {
     pub(super) fn is_inside_cancelled(&self) -> bool {
         let mut outwards = iter::successors(Some(self), |scope| scope.outer);
         self.signal.is_raised() && outwards.any(Self::is_cancelled)
-    }
-
-    #[inline]
-    pub(crate) fn signal(&self) -> &Signal {
-        self.signal
     }
 }

@@ -315,7 +315,8 @@ impl<B: Backlog> Source for Dispatcher<B> {
     }
 
     #[inline(always)]
-    fn run(&self, local: &WorkerLocal, task: Task) {
+    fn run(&self, local: &WorkerLocal, task: &mut Option<Task>) {
+        let Some(task) = task.take() else { return };
         local.owed.set(match task.run_on(&self.host()) {
             Ran::Skipped | Ran::Late => Owed::Skipped,
             Ran::Completed => Owed::Completed,

@@ -10,7 +10,7 @@ use crate::job::frame::{Frame, Header};
 use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Pass, Registry, Wait, Worker};
 use crate::sys::stack;
 use crate::trace;
-use crate::unwind::{self, AbortOnUnwind};
+use crate::unwind;
 
 /// Whether a task or a region runs in `context`. Other pools may depend on such a caller.
 #[inline]
@@ -80,12 +80,7 @@ impl Registry {
     #[inline(never)]
     fn enter_unless_set_aside(&self) -> Option<Pass<'_>> {
         LAST_CALLED.set(self);
-        Worker::with_current(|worker| {
-            worker
-                .and_then(|worker| worker.set_aside_in(self))
-                .is_none()
-        })
-        .then(|| self.enter())
+        Worker::with_set_aside_in(self, |own| own.is_none()).then(|| self.enter())
     }
 
     /// Returns when a worker has run the frame. Never unwinds.
@@ -108,7 +103,7 @@ impl Registry {
     }
 
     /// # Safety
-    /// As for [`Fork::into_job`].
+    /// As for [`Fork::job`].
     #[inline(never)]
     unsafe fn queue_frame(
         &self,
@@ -116,27 +111,18 @@ impl Registry {
         context: &Context<'_>,
         _pass: Option<Pass<'_>>,
     ) {
-        let (region, context, origin) = (context.region, ContextRef::to(context), Origin::OUTSIDE);
-        let (_borrow, fork, guard) = (
-            Borrow::new(),
-            Fork {
-                header,
-                context,
-                origin,
-            },
-            AbortOnUnwind,
-        );
+        let _borrow = Borrow::new();
         // SAFETY: the caller's promise. The region lasts as long as the context.
-        Worker::with_current(|worker| unsafe {
-            let job = fork.into_job(None);
-            if let Some(own) = worker.and_then(|worker| worker.set_aside_in(self)) {
+        let queue = |own: Option<&Worker>| unsafe {
+            let job = Fork::job(header, ContextRef::to(context), Origin::OUTSIDE, None);
+            if let Some(own) = own {
                 return own.as_current(|| own.run(job));
             }
-            worker.inspect(|worker| worker.flush());
+            Worker::with_current(|worker| worker.map(Worker::flush));
             let caller = Context::with_current(is_inside_work).then(|| Caller::at(header));
-            self.inject_call(caller, region, job);
+            self.inject_call(caller, context.region, job);
             self.lifecycle.work_if_unstaffed();
-        });
-        guard.disarm();
+        };
+        unwind::abort_on_unwind(|| Worker::with_set_aside_in(self, queue));
     }
 }

@@ -59,7 +59,7 @@ impl<F: FnOnce() + Send> Work<Worker> for Spawned<F> {
         };
         let run = || Host::of(&registry.lifecycle).run_reporting(self.0, report);
         runtime::adopt(&registry.root_context(), run);
-        worker.slot().counters.spawned.increment();
+        worker.slot().counters.spawned.add(1);
     }
 }
 

@@ -77,7 +77,11 @@ impl Header {
     /// # Safety
     /// Only once, and with no other access to the latch or the scratch space meanwhile.
     #[inline]
-    pub(crate) unsafe fn prepare(&self, published: Published) {
+    pub(crate) unsafe fn prepare(&self, context: ContextRef, first_newer: Option<NonZero<isize>>) {
+        let published = Published {
+            context,
+            first_newer,
+        };
         // SAFETY: the caller's promise.
         unsafe {
             (*self.latch.get()).write(Latch::new());

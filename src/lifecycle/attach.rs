@@ -117,25 +117,26 @@ impl<S: Source> Lifecycle<S> {
         });
     }
 
-    /// The one worker loop. It runs `job`, if there is one, and then others until the worker has left.
-    fn work(&self, source: &S, local: &S::Local, activity: &Activity, mut job: Option<S::Job>) {
+    /// The one worker loop. It runs `first`, if there is one, and then other jobs until the worker has left.
+    fn work(&self, source: &S, local: &S::Local, activity: &Activity, mut first: Option<S::Job>) {
         let (worker, measures_time) = (local.as_ref(), self.monitor.options.measures_time);
-        let takes_any_job = worker.mode != AttachUntil::MailboxEmpty;
-        loop {
-            while let Some(current) = job {
+        let goes_on = || worker.mode != AttachUntil::MailboxEmpty && !self.idle.has_surplus();
+        let run = |job: &mut Option<S::Job>| {
+            let is_found = job.is_some();
+            if is_found {
                 activity.set_in_job(true, measures_time);
-                source.run(local, current);
+                source.run(local, job);
                 self.abort_if_inherited();
-                job = match takes_any_job && !self.idle.has_surplus() {
-                    true => source.find(local, Look::Anywhere),
-                    false => None,
-                };
             }
-            activity.set_in_job(false, measures_time);
-            job = self.next_job(source, local);
-            if job.is_none() && self.park_idle(source, worker) == Next::Leave {
+            is_found
+        };
+        loop {
+            if run(&mut first.take().or_else(|| self.next_job(source, local))) {
+                while goes_on() && run(&mut source.find(local, Look::Anywhere)) {}
+                activity.set_in_job(false, measures_time);
+            } else if self.park_idle(source, worker) == Next::Leave {
                 return;
-            } else if job.is_none() && self.is_unstaffed() {
+            } else if self.is_unstaffed() {
                 self.stop_searching(source, worker);
                 self.work_if_unstaffed();
             }

@@ -86,7 +86,8 @@ pub(crate) trait Source: Sized + Send + Sync + 'static {
     /// Takes a job. A searching worker calls this in a loop, so failing should be cheap.
     fn find(&self, local: &Self::Local, look: Look) -> Option<Self::Job>;
 
-    fn run(&self, local: &Self::Local, job: Self::Job);
+    /// Takes the job out of its place. A copy just after `find` has written it would stall the processor.
+    fn run(&self, local: &Self::Local, job: &mut Option<Self::Job>);
 
     /// The worker has run out of jobs, or is surplus, and is about to search, park or leave.
     fn flush_before_idle(&self, local: &Self::Local);

@@ -47,7 +47,7 @@ impl WorkerState {
             // A stand-in has work of its own to go back to.
             Taker::BetweenJobs => 0,
         };
-        spin::spin_in_phases(yields, poll)
+        spin::spin(yields, poll)
     }
 
     pub(super) fn slept(&self, time: Duration) {

@@ -53,8 +53,8 @@ impl Source for Pool {
         (look != Look::Mail).then(|| self.jobs.steal().success())?
     }
 
-    fn run(&self, _: &WorkerState, job: Job) {
-        job();
+    fn run(&self, _: &WorkerState, job: &mut Option<Job>) {
+        job.take().unwrap()();
     }
 
     fn flush_before_idle(&self, _: &WorkerState) {}

@@ -13,7 +13,7 @@ use crate::job::latch::Latch;
 use crate::job::{Class, Work};
 use crate::lifecycle::Source;
 use crate::process::ForkHook;
-use crate::runtime::{self, Borrow, Job, Registry, Submitter, Worker};
+use crate::runtime::{self, Borrow, Job, Limit, Registry, Submitter, Wait, Worker};
 use crate::trace;
 
 /// Whether the caller is no worker, and has less stack than the global pool's workers were given.
@@ -45,7 +45,9 @@ pub(crate) fn is_beyond_share() -> bool {
 
 /// Waits for a loop's helpers, inside [`LoopPool::enter`]. Runs nothing unrelated meanwhile.
 pub(crate) fn wait_for_helpers(latch: &Latch) {
-    runtime::wait_for_loop(latch);
+    let borrow = Borrow::new();
+    let limit = Limit::to(borrow.context().region);
+    global::with_current_registry(|pool| Wait::Jobs { pool, latch, limit }.run());
 }
 
 /// Where a loop's helpers are queued.

@@ -25,24 +25,10 @@ pub(crate) fn enter<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
 }
 
 /// Like `enter`, but free if the thread's context already says the same.
-#[inline]
+#[inline(always)]
 pub(crate) fn adopt<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
-    enter_if_some((!context.is_current()).then_some(context), f)
-}
-
-#[inline(always)]
-pub(super) fn enter_if_some<R>(context: Option<&Context<'_>>, f: impl FnOnce() -> R) -> R {
-    let _entered = context.map(Entered::new);
+    let _entered = (!context.is_current()).then(|| Entered::new(context));
     f()
-}
-
-/// Like `enter`, but free if the thread is in that very context.
-#[inline(always)]
-pub(crate) fn enter_unless_current<R>(context: &Context<'_>, f: impl FnOnce() -> R) -> R {
-    enter_if_some(
-        (ContextRef::current() != ContextRef::to(context)).then_some(context),
-        f,
-    )
 }
 
 struct Entered<'a> {

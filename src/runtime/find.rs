@@ -106,20 +106,17 @@ impl Worker {
                 return job;
             }
         }
-        let looks = self
-            .looks_since_job
-            .replace(self.looks_since_job.get().wrapping_add(1));
+        let looks = self.looks_since_job.get();
+        self.looks_since_job.set(looks.wrapping_add(1));
         if look == Look::Last {
             self.rescue(region);
         } else if looks == LOOKS_BEFORE_RESCUE && self.sees_private_fork(region) {
             self.try_rescue(region);
         }
         // A look at the injector would take a cache line from its producer, for each job of a flood.
-        let has_outside = || {
-            region.map_or_else(
-                || injector.has_jobs(),
-                |region| injector.has_call_in(region),
-            )
+        let has_outside = || match region {
+            Some(region) => injector.has_call_in(region),
+            None => injector.has_jobs(),
         };
         if !self.last_came_from_outside.take() && !has_outside() {
             return match look {
@@ -161,7 +158,7 @@ impl Worker {
             probe!(STEAL_ATTEMPTS);
             if victim.has_jobs_for(region) {
                 if let job @ Some(_) = self.backoff.steal(victim, region) {
-                    self.slot().counters.steals.increment();
+                    self.slot().counters.steals.add(1);
                     return job;
                 }
             }

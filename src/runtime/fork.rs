@@ -7,27 +7,23 @@ use std::num::NonZero;
 use super::enter::abort_out_of_order;
 use super::{Borrow, Job, Limit, Worker, adopt};
 use crate::context::{Context, ContextRef};
-use crate::job::frame::{FnContext, Header, Published, Start};
+use crate::job::frame::{FnContext, Header, Start};
 use crate::job::{Class, Work};
 
-/// The thread that a frame belongs to.
+/// The index of the worker that a frame belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Origin(usize);
+pub(crate) struct Origin(pub(super) usize);
 
 impl Origin {
     pub(crate) const OUTSIDE: Self = Self(usize::MAX);
-
-    pub(super) fn slot(index: usize) -> Self {
-        Self(index)
-    }
 }
 
 /// The second half of a `join`, or an installed closure.
 #[derive(Clone, Copy)]
 pub(crate) struct Fork {
-    pub(crate) header: *const Header,
-    pub(crate) context: ContextRef,
-    pub(crate) origin: Origin,
+    header: *const Header,
+    context: ContextRef,
+    origin: Origin,
 }
 
 // SAFETY: a frame's closure and result are `Send`, and only the holder of the job touches them.
@@ -38,15 +34,20 @@ impl Fork {
     /// The header must be that of a frame which is made a job only once. The frame and the context must
     /// stay until the frame's latch is set, or until its owner has taken the job back.
     #[inline]
-    pub(crate) unsafe fn into_job(self, first_newer: Option<NonZero<isize>>) -> Job {
-        let (header, context) = (self.header, self.context);
+    pub(crate) unsafe fn job(
+        header: *const Header,
+        context: ContextRef,
+        origin: Origin,
+        first_newer: Option<NonZero<isize>>,
+    ) -> Job {
         // SAFETY: the caller's promises.
         unsafe {
-            (*header).prepare(Published {
+            (*header).prepare(context, first_newer);
+            Job::new(Self {
+                header,
                 context,
-                first_newer,
-            });
-            Job::new(self)
+                origin,
+            })
         }
     }
 }
@@ -55,13 +56,11 @@ impl Work<Worker> for Fork {
     const CLASS: Class = Class::Fork;
 
     fn run(self, worker: &Worker) {
-        let is_home = self.origin == Origin::slot(worker.index());
-        let context = FnContext::new(if is_home {
-            Start::Home
-        } else {
-            Start::Migrated
+        let context = FnContext::new(match self.origin == Origin(worker.index()) {
+            true => Start::Home,
+            false => Start::Migrated,
         });
-        // SAFETY: `into_job` was promised that the frame and the context stay until the latch is set,
+        // SAFETY: `job` was promised that the frame and the context stay until the latch is set,
         // and holding the job is the right to run the frame.
         unsafe {
             adopt(self.context.get(), || Header::run(self.header, context));

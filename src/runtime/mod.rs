@@ -16,7 +16,7 @@ mod steal_backoff;
 mod wait;
 mod worker;
 
-pub(crate) use self::enter::{Borrow, adopt, enter, enter_unless_current};
+pub(crate) use self::enter::{Borrow, adopt, enter};
 pub(crate) use self::fork::{Fork, Half, Origin, take_back_or_wait};
 pub(crate) use self::gate::{Barred, Pass};
 pub(crate) use self::groups::Member;
@@ -27,7 +27,7 @@ pub(crate) use self::queues::{Caller, Submitter};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::settings::Settings;
 pub use self::settings::{Publishing, SpawnOrder};
-pub(crate) use self::wait::{Limit, Wait, wait_for_loop};
+pub(crate) use self::wait::{Limit, Wait};
 pub(crate) use self::worker::Worker;
 
 pub(crate) type Job = crate::job::Job<Worker>;

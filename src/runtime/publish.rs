@@ -6,7 +6,6 @@ use std::num::NonZero;
 use std::thread;
 use std::time::Duration;
 
-use super::queues::Owner;
 use super::{Fork, Origin, Publishing, Slot, Worker};
 use crate::clock::Instant;
 use crate::context::{ContextRef, Region};
@@ -29,16 +28,6 @@ enum Flag {
     MayLower,
 }
 
-#[inline(always)]
-fn fork_in(slot: &Slot, header: *const Header, context: ContextRef) -> Fork {
-    let origin = Origin::slot(slot.index);
-    Fork {
-        header,
-        context,
-        origin,
-    }
-}
-
 /// # Safety
 /// `header` must come from [`Forks::drain`] on the list of the slot's owner, which is in `context`.
 #[inline(never)]
@@ -46,7 +35,12 @@ unsafe fn push_locked(slot: &Slot, header: *const Header, context: ContextRef) {
     // SAFETY: a `join` runs inside its context and region, and returns only once it has taken its job back or seen
     // the latch set.
     unsafe {
-        let job = fork_in(slot, header, context).into_job(NonZero::new(slot.bottom() + 1));
+        let job = Fork::job(
+            header,
+            context,
+            Origin(slot.index),
+            NonZero::new(slot.bottom() + 1),
+        );
         slot.regions.push(context.get().region, job);
     }
 }
@@ -151,7 +145,7 @@ impl Worker {
             forks.clear();
             for header in private {
                 match self.uses_deque_for(region) {
-                    true => self.push_deque(fork_in(slot, header, context).into_job(None)),
+                    true => self.push_deque(Fork::job(header, context, Origin(slot.index), None)),
                     false => push_locked(slot, header, context),
                 }
             }
@@ -160,7 +154,7 @@ impl Worker {
         slot.private.end_publishing();
         if has_forks {
             if flag == Flag::MayLower {
-                self.hide_unless_wanted(context);
+                self.hide_unless_wanted();
             }
             self.registry.announce(region);
         }
@@ -168,22 +162,16 @@ impl Worker {
 
     /// While more workers are idle than there are jobs for, the next fork is wanted too.
     #[inline(never)]
-    fn hide_unless_wanted(&self, context: ContextRef) {
+    fn hide_unless_wanted(&self) {
         let (registry, slot) = (&self.registry, self.slot());
         let Some(fence) = self.fence_for_rescues() else {
             return;
         };
         let is_wanted = slot.queued() < registry.lifecycle.idle_workers().min(MOST_PUBLIC_FORKS);
         let must_stay_open = is_wanted || self.is_inside_deque() || registry.groups.is_outranked();
-        let forks = Forks::current();
-        if !must_stay_open && forks.is_open() {
-            let owner = Owner {
-                forks,
-                context,
-                fence,
-            };
+        if !must_stay_open && Forks::current().is_open() {
             // SAFETY: the flag is up, and the worker opens before it leaves its context or its slot.
-            unsafe { slot.private.hide(owner) };
+            unsafe { slot.private.hide(fence) };
         }
     }
 

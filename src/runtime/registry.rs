@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
-use super::enter::enter_if_some;
 use super::gate::Gate;
 use super::groups::{Groups, Member};
 use super::queue_bound::QueueBound;
@@ -104,14 +103,6 @@ impl Registry {
     pub(crate) fn context_for<'a>(&'a self, outer: &Context<'a>) -> Context<'a> {
         let pool = outer.pool.or(Some(&self.lifecycle.stop));
         Context { pool, ..*outer }
-    }
-
-    /// Runs `f` in the [context for](Self::context_for) the caller.
-    #[inline]
-    pub(crate) fn with_callers_context<R>(&self, f: impl FnOnce() -> R) -> R {
-        Context::with_current(|outer| {
-            enter_if_some(outer.pool.is_none().then_some(&self.context_for(outer)), f)
-        })
     }
 
     pub(super) fn sleepers_in(&self, region: &Region<'_>) -> &Sleepers {
@@ -233,11 +224,8 @@ impl Member for Registry {
 
     fn own_stats(&self) -> Stats {
         let lifecycle = self.lifecycle.stats(&self.lifecycle.lock());
-        let total = |pick: fn(&Counters) -> &Counter| {
-            self.slots
-                .iter()
-                .map(|slot| pick(&slot.counters).get())
-                .sum::<u64>()
+        let total = |pick: fn(&Counters) -> &Counter| -> u64 {
+            (self.slots.iter().map(|slot| pick(&slot.counters).get())).sum()
         };
         let (tasks, spawned) = (&self.injector.tasks, total(|counters| &counters.spawned));
         let local: usize = self.slots.iter().map(|slot| slot.queued()).sum();
@@ -284,8 +272,10 @@ impl Source for Registry {
     }
 
     #[inline]
-    fn run(&self, worker: &Worker, job: Job) {
-        worker.run_between_jobs(job);
+    fn run(&self, worker: &Worker, job: &mut Option<Job>) {
+        worker.slot().counters.started.add(1);
+        self.groups.note_job_start();
+        worker.run_in_place(job);
     }
 
     fn flush_before_idle(&self, worker: &Worker) {

@@ -5,6 +5,7 @@
 use super::{Borrow, Caller, Job, Worker};
 use crate::job::{Class, Work};
 use crate::park::Parker;
+use crate::unwind::OnDrop;
 
 /// Has a spare run one caller's jobs. The spare takes no other job meanwhile, which could leave it stuck as well.
 struct ServeCalls(Caller);
@@ -21,33 +22,22 @@ impl Work<Worker> for ServeCalls {
     }
 }
 
-struct Blocking<'a>(&'a Worker);
-
-impl Drop for Blocking<'_> {
-    fn drop(&mut self) {
-        self.0.set_blocking(false);
-    }
-}
-
 impl Worker {
     /// Runs `f`, while a spare may work in this worker's place.
     pub(crate) fn blocking<R>(&self, f: impl FnOnce() -> R) -> R {
         let _borrow = Borrow::new();
         self.flush_before_idle();
+        let set_blocking = |is_blocking| {
+            self.is_blocking.set(is_blocking);
+            (self.registry.lifecycle).set_blocked(self.index(), is_blocking);
+        };
         // One spare is enough, however deeply the calls nest.
         let _blocking = (!self.is_blocking.get()).then(|| {
-            self.set_blocking(true);
-            Blocking(self)
+            set_blocking(true);
+            OnDrop(|| set_blocking(false))
         });
         self.registry.lifecycle.work_if_unstaffed();
         f()
-    }
-
-    fn set_blocking(&self, is_blocking: bool) {
-        self.is_blocking.set(is_blocking);
-        self.registry
-            .lifecycle
-            .set_blocked(self.index(), is_blocking);
     }
 
     /// Gets a spare for each caller that has none, since a call may block. At the cap, `parker` is woken to try again.

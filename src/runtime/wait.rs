@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::ptr;
+use std::time::Duration;
 
 use super::find::{Policy, Reach};
 use super::worker::Attached;
@@ -57,10 +58,9 @@ impl<'a> Limit<'a> {
     /// For a wait that depends on no queued job, and so need start none when the stack is short.
     #[inline]
     pub(super) fn by_stack() -> Self {
-        if stack::is_short() {
-            Self::Broadcasts
-        } else {
-            Self::Isolation
+        match stack::is_short() {
+            true => Self::Broadcasts,
+            false => Self::Isolation,
         }
     }
 
@@ -73,30 +73,6 @@ impl<'a> Limit<'a> {
             Self::Broadcasts => (region, Reach::Broadcasts),
         };
         Policy { region, reach }
-    }
-}
-
-/// Waits for a loop's helpers. A worker runs only broadcasts and the jobs of its current region meanwhile.
-pub(crate) fn wait_for_loop(latch: &Latch) {
-    let borrow = Borrow::new();
-    Worker::with_current(|worker| match worker {
-        Some(worker) => {
-            let (pool, limit) = (&*worker.registry, Limit::to(borrow.context().region));
-            Wait::Jobs { pool, latch, limit }.run();
-        }
-        None => wait_outside(latch),
-    });
-}
-
-#[inline(never)]
-fn wait_outside(latch: &Latch) {
-    if spin::spin(OUTSIDE_YIELDS, || latch.is_set().then_some(())).is_none() {
-        let parker = Parker::current();
-        // SAFETY: the parker stays until the latch is set.
-        unsafe { latch.arm(&parker) };
-        while !latch.is_set() {
-            parker.park(None);
-        }
     }
 }
 
@@ -136,11 +112,15 @@ impl Wait<'_> {
         let borrow = Borrow::new();
         Worker::with_current(|worker| {
             let Some(worker) = worker else {
-                self.wait_outside();
+                self.wait_outside(parker);
                 return ptr::null();
             };
             let workers = worker.attached(borrow.context().region);
-            let waiters = workers.map(|each| Waiter::new(self, each));
+            let waiters = workers.map(|Attached { worker, region }| Waiter {
+                wait: self,
+                worker,
+                policy: self.limit().policy(region, Reach::Jobs),
+            });
             let is_alone = waiters.clone().nth(1).is_none();
             while !self.is_over() {
                 for waiter in waiters.clone() {
@@ -151,7 +131,7 @@ impl Wait<'_> {
                     }
                 }
                 if !self.is_over() {
-                    self.park(waiters.clone(), parker);
+                    self.park(waiters.clone(), self.arm(parker));
                 }
             }
             for waiter in waiters {
@@ -162,36 +142,49 @@ impl Wait<'_> {
         })
     }
 
-    fn wait_outside(&self) {
-        match self {
-            Self::Jobs { latch, .. } => wait_outside(latch),
-            Self::Task { wakeup, deadline } => {
-                while !self.is_over() {
-                    wakeup.parker.park(deadline.timeout());
-                }
+    /// The wait of a thread that is no worker.
+    fn wait_outside(&self, own: &mut Option<Parker>) {
+        let is_over = |_| self.is_over().then_some(());
+        if matches!(self, Self::Task { .. }) || spin::spin(OUTSIDE_YIELDS, is_over).is_none() {
+            let parker = self.arm(own);
+            while !self.is_over() {
+                parker.park(self.timeout());
             }
+        }
+    }
+
+    /// Has the end of the wait wake the returned parker. The wait may be over by then, with no wake-up.
+    fn arm<'a>(&'a self, own: &'a mut Option<Parker>) -> &'a Parker {
+        match (self, own) {
+            (Self::Task { wakeup, .. }, _) => &wakeup.parker,
+            (_, Some(armed)) => armed,
+            (Self::Jobs { latch, .. }, own) => {
+                let parker = own.insert(Parker::current());
+                // SAFETY: `run` keeps the parker in place until the latch is set.
+                unsafe { latch.arm(parker) };
+                parker
+            }
+        }
+    }
+
+    #[inline]
+    fn limit(&self) -> Limit<'_> {
+        match self {
+            Self::Jobs { limit, .. } => *limit,
+            Self::Task { .. } => Limit::Broadcasts,
+        }
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        match self {
+            Self::Jobs { .. } => None,
+            Self::Task { deadline, .. } => deadline.timeout(),
         }
     }
 
     /// Signs up with all that could end the sleep, looks once more, and sleeps.
     #[inline(never)]
-    fn park<'a>(
-        &self,
-        waiters: impl Iterator<Item = Waiter<'a>> + Clone,
-        own: &mut Option<Parker>,
-    ) {
-        let (parker, deadline) = match self {
-            Self::Jobs { latch, .. } => {
-                let parker = match own {
-                    Some(armed) => &*armed,
-                    None => own.insert(Parker::current()),
-                };
-                // SAFETY: `run` keeps the parker in place until the latch is set.
-                unsafe { latch.arm(parker) };
-                (parker, Deadline::Never)
-            }
-            Self::Task { wakeup, deadline } => (&wakeup.parker, *deadline),
-        };
+    fn park<'a>(&self, waiters: impl Iterator<Item = Waiter<'a>> + Clone, parker: &Parker) {
         let waits = Parker::waits_begun();
         waiters.clone().for_each(|each| each.sign_up(parker));
         if !waiters.clone().any(|each| each.has_work()) {
@@ -199,7 +192,7 @@ impl Wait<'_> {
             relaying.for_each(|each| each.worker.relay_calls(parker));
             // Starting a thread can run foreign code. If that has waited too, it may have used up a wake-up.
             if Parker::waits_begun() == waits && !self.is_over() {
-                parker.park(deadline.timeout());
+                parker.park(self.timeout());
             }
         }
         waiters.clone().for_each(|each| each.sign_off(parker));
@@ -219,20 +212,6 @@ struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    #[inline]
-    fn new(wait: &'a Wait<'a>, Attached { worker, region }: Attached<'a>) -> Self {
-        let limit = match wait {
-            Wait::Jobs { limit, .. } => *limit,
-            Wait::Task { .. } => Limit::Broadcasts,
-        };
-        let policy = limit.policy(region, Reach::Jobs);
-        Self {
-            wait,
-            worker,
-            policy,
-        }
-    }
-
     fn lifecycle(&self) -> &'a Lifecycle<Registry> {
         &self.worker.registry.lifecycle
     }
@@ -272,16 +251,12 @@ impl<'a> Waiter<'a> {
     }
 
     fn park_kind(&self) -> ParkKind {
-        let gets_spare = |limit: &Limit<'_>| matches!(limit, Limit::Isolation);
-        match (
-            self.policy.takes_any_job(),
-            self.is_for_another_pool(),
-            self.wait,
-        ) {
-            (true, true, _) => ParkKind::Calling,
-            (true, false, _) => ParkKind::Helping,
-            (false, true, Wait::Jobs { limit, .. }) if gets_spare(limit) => ParkKind::Blocked,
-            (false, ..) => ParkKind::Restricted,
+        let may_get_spare = matches!(self.wait.limit(), Limit::Isolation);
+        match (self.policy.takes_any_job(), self.is_for_another_pool()) {
+            (true, true) => ParkKind::Calling,
+            (true, false) => ParkKind::Helping,
+            (false, true) if may_get_spare => ParkKind::Blocked,
+            (false, _) => ParkKind::Restricted,
         }
     }
 

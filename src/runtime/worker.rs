@@ -15,6 +15,7 @@ use crate::job::scope_counter::Credit;
 use crate::lifecycle::{AttachUntil, WorkerState};
 use crate::spin::Contention;
 use crate::sync::per_thread;
+use crate::unwind::OnDrop;
 
 pub(crate) struct Worker {
     pub(crate) registry: Arc<Registry>,
@@ -61,10 +62,10 @@ pub(super) struct Attached<'a> {
 }
 
 impl Worker {
-    fn new(registry: Arc<Registry>, state: WorkerState) -> Self {
+    fn new(registry: &Arc<Registry>, state: WorkerState) -> Self {
         Self {
             slot: registry.slots.get_or_create(state.slot),
-            registry,
+            registry: Arc::clone(registry),
             next_victim: Cell::new(state.slot),
             state,
             credit: Credit::default(),
@@ -105,9 +106,13 @@ impl Worker {
         ptr::eq(CURRENT.with(Cell::get), self)
     }
 
-    /// For a worker of another pool: the worker of `registry` that this thread has set aside, if any.
-    pub(crate) fn set_aside_in(&self, registry: &Registry) -> Option<&Self> {
-        self.chain().find(|worker| worker.is_in(registry))
+    /// On a worker of another pool, runs `f` with the worker of `registry` that the thread has set aside, if any.
+    pub(crate) fn with_set_aside_in<R>(
+        registry: &Registry,
+        f: impl FnOnce(Option<&Self>) -> R,
+    ) -> R {
+        let is_in_pool = |worker: &&Self| worker.is_in(registry);
+        Self::with_current(|current| f(current.and_then(|own| own.chain().find(is_in_pool))))
     }
 
     /// This worker, and the others that take part in its waits. There are others only if the thread has
@@ -144,7 +149,7 @@ impl Worker {
 
     /// Makes the calling thread a worker while `work` runs, which must not unwind.
     pub(super) fn attend(registry: &Arc<Registry>, state: WorkerState, work: impl FnOnce(&Self)) {
-        let worker = Self::new(Arc::clone(registry), state);
+        let worker = Self::new(registry, state);
         // A guest finds its slot marked.
         registry.slots.set_asleep(worker.index(), false);
         INNERMOST.with(|innermost| innermost.set(&worker));
@@ -159,27 +164,16 @@ impl Worker {
 
     /// Makes this the thread's worker while `f` runs.
     pub(crate) fn as_current<R>(&self, f: impl FnOnce() -> R) -> R {
-        struct Restore(*const Worker);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                make_current(self.0);
-            }
-        }
         let _borrow = enter::Borrow::new();
-        let _restore = Restore(make_current(self));
+        let outer = make_current(self);
+        let _restore = OnDrop(|| _ = make_current(outer));
         f()
     }
 
     /// Makes the calling thread the worker of `index`, which the lifecycle has adopted, until it exits.
     pub(crate) fn adopt_current_thread(registry: &Arc<Registry>, index: usize) {
-        let worker = Self {
-            outer: ptr::null(),
-            outer_region: RegionRef::to(None),
-            ..Self::new(
-                Arc::clone(registry),
-                WorkerState::new(index, AttachUntil::ThreadExit),
-            )
-        };
+        let mut worker = Self::new(registry, WorkerState::new(index, AttachUntil::ThreadExit));
+        (worker.outer, worker.outer_region) = (ptr::null(), RegionRef::to(None));
         let worker = Box::into_raw(Box::new(worker));
         // Only a forked child is adopted twice, and its stack may still refer to the inherited worker.
         mem::forget(ADOPTED.with(|adopted| adopted.replace(Some(Adopted(worker)))));
@@ -222,14 +216,6 @@ impl Worker {
         }
         self.looks_since_job.set(0);
         self.yield_to_urgent_groups();
-    }
-
-    #[inline]
-    pub(super) fn run_between_jobs(&self, job: Job) {
-        let (registry, counters) = (&self.registry, &self.slot().counters);
-        counters.started.increment();
-        registry.groups.note_job_start();
-        self.run(job);
     }
 
     /// Lets go of all that others may be waiting for, before the worker searches or blocks.

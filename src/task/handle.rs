@@ -233,7 +233,7 @@ impl<T> TaskHandle<T> {
     }
 
     fn wait(&mut self, deadline: Deadline, on_cancel: OnCancel) -> Option<Outcome<T>> {
-        spin(YIELDS, || {
+        spin(YIELDS, |_| {
             (self.is_finished() || deadline.has_passed()).then_some(())
         });
         self.take()

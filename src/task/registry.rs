@@ -28,7 +28,7 @@ impl Work<Worker> for Submitted {
             Ran::Skipped => _ = registry.tombstones.fetch_sub(1, Relaxed),
             Ran::Late => {}
             // There is no timer here, so a periodic task ends after one run.
-            Ran::Completed | Ran::Again(..) => worker.slot().counters.completed.increment(),
+            Ran::Completed | Ran::Again(..) => worker.slot().counters.completed.add(1),
         }
     }
 
@@ -55,7 +55,7 @@ impl<F: FnOnce() + Send> Work<Worker> for Executed<F> {
         }
         let run = || Host::of(&registry.lifecycle).run_plain(self.0);
         runtime::adopt(&registry.root_context(), run);
-        worker.slot().counters.completed.increment();
+        worker.slot().counters.completed.add(1);
     }
 }
 
@@ -193,7 +193,7 @@ impl Home for Registry {
                 return;
             };
             if ticket.run_inline(&Host::of(&self.lifecycle)) {
-                worker.slot().counters.completed.increment();
+                worker.slot().counters.completed.add(1);
             }
         });
     }

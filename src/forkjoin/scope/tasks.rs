@@ -9,12 +9,13 @@ use crate::forkjoin::broadcast::BroadcastContext;
 use crate::forkjoin::install;
 use crate::job::scope_counter::ScopeCounter;
 use crate::job::{Class, Work};
+use crate::process::INHERITED;
 use crate::runtime::{self, Borrow, Caller, Fifo, Job, Limit, Registry, SpawnOrder, Wait, Worker};
 use crate::sync::atomic::AtomicPtr;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sys::stack;
+use crate::trace;
 use crate::unwind::{self, Payload};
-use crate::{process, trace};
 
 /// Who has opened a scope, and waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl Tasks {
         let is_worker = Worker::with_current_in(registry, |worker| worker.is_some());
         Context::with_current(|outer| match outer.scope {
             Some(scope) if is_worker && !stack::is_short() => {
-                Self::open(registry, order, Opener::Worker, scope.signal(), None, body)
+                Self::open(registry, order, Opener::Worker, scope.signal, None, body)
             }
             _ => Self::prepare_and_open(registry, order, is_worker, body),
         })
@@ -76,11 +77,9 @@ impl Tasks {
             true => Opener::OtherWork,
             false => Opener::PlainThread,
         };
-        let (signal, own_region) = (
-            outer.scope.map_or(&own_signal, ScopeFlag::signal),
-            install::region_if_stack_is_short(outer),
-        );
-        registry.with_callers_context(|| {
+        let signal = outer.scope.map_or(&own_signal, |scope| scope.signal);
+        let own_region = install::region_if_stack_is_short(outer);
+        runtime::adopt(&registry.context_for(outer), || {
             Self::open(registry, order, opener, signal, own_region.as_deref(), body)
         })
     }
@@ -156,12 +155,10 @@ impl Tasks {
         // A forked child has no thread that could finish the tasks, and runs no job of this pool again.
         self.refuse_if_inherited();
         let wait = Wait::Jobs { pool, latch, limit };
-        Worker::with_current(
-            |worker| match worker.and_then(|worker| worker.set_aside_in(pool)) {
-                Some(own) => own.as_current(|| wait.run()),
-                None => wait.run(),
-            },
-        );
+        Worker::with_set_aside_in(pool, |own| match own {
+            Some(own) => own.as_current(|| wait.run()),
+            None => wait.run(),
+        });
     }
 
     #[inline]
@@ -173,11 +170,8 @@ impl Tasks {
     #[cold]
     fn record(&self, payload: Payload) {
         let boxed = Box::into_raw(Box::new(payload));
-        if (self
-            .first_panic
-            .compare_exchange(ptr::null_mut(), boxed, Relaxed, Relaxed))
-        .is_err()
-        {
+        let stored = (self.first_panic).compare_exchange(ptr::null_mut(), boxed, Relaxed, Relaxed);
+        if stored.is_err() {
             // SAFETY: the box was made above, and has not been shared.
             unwind::discard(unsafe { Box::from_raw(boxed) });
         }
@@ -243,11 +237,7 @@ impl Tasks {
 
     #[inline]
     fn refuse_if_inherited(&self) {
-        assert!(
-            !self.registry().lifecycle.is_inherited(),
-            "{}",
-            process::INHERITED
-        );
+        assert!(!self.registry().lifecycle.is_inherited(), "{INHERITED}");
     }
 }
 
@@ -285,7 +275,7 @@ impl<F: FnOnce(&Tasks) + Send> Work<Worker> for ScopedTask<F> {
         unsafe {
             let tasks = &*self.tasks;
             worker.credit.turn_to(&tasks.counter);
-            runtime::enter_unless_current(tasks.context(), || {
+            runtime::adopt(tasks.context(), || {
                 let run_or_drop = || {
                     let body = self.body.assume_init_read();
                     if !tasks.flag().is_cancelled() {

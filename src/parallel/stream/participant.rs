@@ -211,7 +211,7 @@ where
 
     /// Says whether another thread ended the spin.
     fn spin(&self, wake_ups: usize) -> bool {
-        let is_woken = || (self.stream.wake_ups.load(Relaxed) != wake_ups).then_some(());
+        let is_woken = |_| (self.stream.wake_ups.load(Relaxed) != wake_ups).then_some(());
         spin::spin(SPIN_YIELDS, is_woken).is_some()
     }
 

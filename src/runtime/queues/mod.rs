@@ -6,14 +6,12 @@ mod mailbox;
 mod private_forks;
 mod region_queues;
 mod slot;
-mod slot_set;
 mod tasks;
 
 use std::iter;
 
 pub(crate) use self::fifo::Fifo;
 pub(crate) use self::injector::{Caller, Injector};
-pub(super) use self::private_forks::Owner;
 pub(super) use self::slot::{Counter, Counters, Slot, Slots};
 pub(crate) use self::tasks::Submitter;
 use crate::sync::deque::Steal;

@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::RangeBounds;
+
 use crate::context::region::admits;
 use crate::context::{ContextRef, Region};
 use crate::job::forks::{Demand, Forks};
@@ -28,13 +30,15 @@ const FENCING: u8 = 5;
 
 /// A thread that keeps its forks private.
 #[derive(Clone, Copy)]
-pub(crate) struct Owner {
-    pub(crate) forks: *const Forks,
+struct Owner {
+    forks: *const Forks,
     /// The owner opens before it changes its context, so all of its private forks were made in this one.
-    pub(crate) context: ContextRef,
-    pub(crate) fence: Fence,
+    context: ContextRef,
+    fence: Fence,
 }
 
+/// It starts as `OPEN`.
+#[derive(Default)]
 pub(crate) struct PrivateForks {
     /// Only the owner leaves `OPEN` and `PUBLISHING`. Every other change is made under the lock.
     state: AtomicU8,
@@ -49,14 +53,6 @@ unsafe impl Sync for PrivateForks {}
 unsafe impl Send for PrivateForks {}
 
 impl PrivateForks {
-    pub(super) fn new() -> Self {
-        Self {
-            state: AtomicU8::new(OPEN),
-            lock: Mutex::default(),
-            owner: Cell::new(None),
-        }
-    }
-
     #[inline]
     fn state(&self) -> u8 {
         // Pairs with `set_state`: the owner sees a rescue, and others see the owner's record and lowered flag.
@@ -73,9 +69,14 @@ impl PrivateForks {
     /// # Safety
     /// Owner only, while it is open. The owner must open again before it leaves its context or its slot.
     #[inline]
-    pub(crate) unsafe fn hide(&self, owner: Owner) {
-        self.owner.set(Some(owner));
-        Forks::current().set_demand(match owner.fence {
+    pub(crate) unsafe fn hide(&self, fence: Fence) {
+        let (forks, context) = (Forks::current(), ContextRef::current());
+        self.owner.set(Some(Owner {
+            forks,
+            context,
+            fence,
+        }));
+        forks.set_demand(match fence {
             Fence::Barrier => Demand::Down,
             Fence::EachSide => Demand::DownIfFenced,
         });
@@ -116,12 +117,12 @@ impl PrivateForks {
     #[inline]
     fn visit<R>(
         &self,
-        states: impl Fn(u8) -> bool,
+        states: impl RangeBounds<u8>,
         region: Option<&Region<'_>>,
         visit: impl FnOnce(&Forks, Owner) -> R,
     ) -> Option<R> {
-        let _lock = states(self.state()).then(|| self.lock.lock())?;
-        let owner = states(self.state()).then(|| self.owner.get())??;
+        let _lock = states.contains(&self.state()).then(|| self.lock.lock())?;
+        let owner = states.contains(&self.state()).then(|| self.owner.get())??;
         // SAFETY: no caller accepts a state below `HIDDEN`, and the owner opens under this lock before either goes away.
         let (forks, context) = unsafe { (&*owner.forks, owner.context.get()) };
         admits(region, context.region).then(|| visit(forks, owner))
@@ -129,32 +130,23 @@ impl PrivateForks {
 
     /// Like `may_hide_work`, for work that a waiter in `region` may run.
     pub(crate) fn may_hide_work_for(&self, region: Option<&Region<'_>>) -> bool {
-        self.visit(|state| state >= HIDDEN, region, |_, _| ())
-            .is_some()
+        self.visit(HIDDEN.., region, |_, _| ()).is_some()
     }
 
     /// Whether a fork that a waiter in `region` may run is private just now. If not, earlier forks can be seen in the queues.
     #[inline]
     pub(crate) fn has_fork_for(&self, region: Option<&Region<'_>>) -> bool {
-        self.visit(
-            |state| state >= HIDDEN,
-            region,
-            |forks, _| forks.is_linked(),
-        ) == Some(true)
+        self.visit(HIDDEN.., region, |forks, _| forks.is_linked()) == Some(true)
             || self.state() == PUBLISHING
     }
 
     /// Raises the owner's flag, if a waiter in `region` may run its forks.
     #[inline]
     pub(crate) fn ask(&self, region: Option<&Region<'_>>) {
-        self.visit(
-            |state| state == HIDDEN,
-            region,
-            |forks, _| {
-                forks.set_demand(Demand::Asked);
-                self.set_state(ASKED);
-            },
-        );
+        self.visit(HIDDEN..=HIDDEN, region, |forks, _| {
+            forks.set_demand(Demand::Asked);
+            self.set_state(ASKED);
+        });
     }
 
     #[inline]
@@ -164,29 +156,21 @@ impl PrivateForks {
 
     /// For the pool's one rescuer, if the owner was asked and has not answered: the fence that must come next.
     pub(crate) fn begin_rescue(&self, region: Option<&Region<'_>>) -> Option<Fence> {
-        self.visit(
-            |state| state == ASKED,
-            region,
-            |_, owner| {
-                self.set_state(FENCING);
-                owner.fence
-            },
-        )
+        self.visit(ASKED..=ASKED, region, |_, owner| {
+            self.set_state(FENCING);
+            owner.fence
+        })
     }
 
     /// Follows `begin_rescue` and the fence that was `issued`. While `publish` runs, the owner's list may be drained:
     /// the flag has been up since before the fence, so a pop has either shown in the head, or waits for the lock.
     pub(crate) fn finish_rescue(&self, issued: Fence, publish: impl FnOnce(&Forks, ContextRef)) {
-        self.visit(
-            |state| state == FENCING,
-            None,
-            |forks, owner| {
-                if issued < owner.fence {
-                    return self.set_state(UNREACHABLE);
-                }
-                publish(forks, owner.context);
-                self.set_state(OPEN);
-            },
-        );
+        self.visit(FENCING.., None, |forks, owner| {
+            if issued < owner.fence {
+                return self.set_state(UNREACHABLE);
+            }
+            publish(forks, owner.context);
+            self.set_state(OPEN);
+        });
     }
 }

@@ -2,14 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::{AtomicBool, AtomicIsize};
 
 use crossbeam_utils::CachePadded;
 
 use super::mailbox::Mailbox;
 use super::private_forks::PrivateForks;
 use super::region_queues::RegionQueues;
-use super::slot_set::SlotSet;
 use super::{Fifo, persist};
 use crate::context::Region;
 use crate::sync::atomic::AtomicUsize;
@@ -39,7 +38,7 @@ impl<J> Slot<J> {
         let deque = deque::Worker::new_lifo();
         Self {
             index,
-            private: PrivateForks::new(),
+            private: PrivateForks::default(),
             stealer: deque.stealer(),
             deque,
             bottom: CachePadded::default(),
@@ -113,11 +112,6 @@ pub(crate) struct Counter(AtomicU64);
 
 impl Counter {
     #[inline]
-    pub(crate) fn increment(&self) {
-        self.add(1);
-    }
-
-    #[inline]
     pub(crate) fn add(&self, amount: u64) {
         self.0.store(self.get() + amount, Relaxed);
     }
@@ -134,8 +128,9 @@ pub(crate) struct Slots<J> {
     /// No slot from here on has been used. Relaxed, since each slot's `OnceLock` orders its contents.
     used: AtomicUsize,
     /// The slots that are empty while their workers sleep, so that a search costs little in a large, quiet pool.
-    /// A worker removes its own before it queues a job, so the fence of its `notify` orders both.
-    skipped: SlotSet,
+    /// A worker clears its own before it queues a job, so the fence of its `notify` orders both.
+    /// Not loom's flags, which would make the models several times as slow.
+    skipped: Box<[AtomicBool]>,
 }
 
 impl<J> Slots<J> {
@@ -143,7 +138,7 @@ impl<J> Slots<J> {
         Self {
             slots: (0..count).map(|_| OnceLock::new()).collect(),
             used: AtomicUsize::new(0),
-            skipped: SlotSet::new(count),
+            skipped: (0..count).map(|_| AtomicBool::new(false)).collect(),
         }
     }
 
@@ -171,10 +166,8 @@ impl<J> Slots<J> {
 
     /// Has searchers pass over a slot whose worker sleeps, if the slot is empty.
     pub(crate) fn set_asleep(&self, index: usize, is_asleep: bool) {
-        match is_asleep && self.get(index).is_some_and(|slot| slot.count_jobs() == 0) {
-            true => self.skipped.insert(index),
-            false => self.skipped.remove(index),
-        }
+        let is_empty = || self.get(index).is_some_and(|slot| slot.count_jobs() == 0);
+        self.skipped[index].store(is_asleep && is_empty(), Relaxed);
     }
 
     /// The slots that may have jobs or private forks.
@@ -185,6 +178,8 @@ impl<J> Slots<J> {
     /// Like `searchable`, going round from `first`, which must not lie beyond the used slots.
     #[inline]
     pub(crate) fn searchable_from(&self, first: usize) -> impl Iterator<Item = &Slot<J>> + Clone {
-        (self.skipped.absent_round(first, self.used())).filter_map(|index| self.get(index))
+        let indices = (first..self.used()).chain(0..first);
+        (indices.filter(|&index| !self.skipped[index].load(Relaxed)))
+            .filter_map(|index| self.get(index))
     }
 }
