@@ -114,7 +114,7 @@ impl Registry {
         let _borrow = Borrow::new();
         // SAFETY: the caller's promise. The region lasts as long as the context.
         let queue = |own: Option<&Worker>| unsafe {
-            let job = Fork::job(header, ContextRef::to(context), Origin::OUTSIDE, None);
+            let job = Fork::job(header, ContextRef::to(context), Origin::OUTSIDE);
             if let Some(own) = own {
                 return own.as_current(|| own.run(job));
             }

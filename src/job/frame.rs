@@ -5,7 +5,6 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::num::NonZero;
 use std::ptr;
 
 use super::latch::Latch;
@@ -58,17 +57,8 @@ pub(crate) struct Header {
 pub(super) union Scratch {
     /// The next frame to publish, while the list is being drained.
     pub(super) newer: *const Header,
-    /// From then on.
-    published: Published,
-}
-
-/// What a `join` needs to know of its frame's job.
-#[derive(Clone, Copy)]
-pub(crate) struct Published {
-    /// The context that the job runs in.
-    pub(crate) context: ContextRef,
-    /// For a job that was queued under a lock: the deque's jobs from this position on are newer.
-    pub(crate) first_newer: Option<NonZero<isize>>,
+    /// From then on, the context that the job runs in.
+    context: ContextRef,
 }
 
 impl Header {
@@ -77,15 +67,11 @@ impl Header {
     /// # Safety
     /// Only once, and with no other access to the latch or the scratch space meanwhile.
     #[inline]
-    pub(crate) unsafe fn prepare(&self, context: ContextRef, first_newer: Option<NonZero<isize>>) {
-        let published = Published {
-            context,
-            first_newer,
-        };
+    pub(crate) unsafe fn prepare(&self, context: ContextRef) {
         // SAFETY: the caller's promise.
         unsafe {
             (*self.latch.get()).write(Latch::new());
-            (*self.scratch.get()).write(Scratch { published });
+            (*self.scratch.get()).write(Scratch { context });
         }
     }
 
@@ -100,9 +86,9 @@ impl Header {
     /// # Safety
     /// As for `latch`.
     #[inline]
-    pub(crate) unsafe fn published(&self) -> Published {
+    pub(crate) unsafe fn context(&self) -> ContextRef {
         // SAFETY: `prepare` has written it.
-        unsafe { (*self.scratch.get()).assume_init().published }
+        unsafe { (*self.scratch.get()).assume_init().context }
     }
 
     /// Runs the closure, and leaves its outcome in the frame.

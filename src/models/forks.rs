@@ -273,6 +273,33 @@ fn a_private_fork_goes_before_a_job_from_outside() {
     });
 }
 
+/// The owner moves its rescued fork to its deque just as the thief looks in both places.
+#[test]
+fn a_rescued_fork_goes_before_a_job_from_outside() {
+    check(Preemptions(3), || {
+        let (pool, outside_runs) = (workers(2).adopted(2).build(), Runs::default());
+        let first_half = || {
+            let rescued = Event::default();
+            let tell = rescued.setter();
+            pool.registry.inject(job(outside_runs.adder()));
+            let thief = spawn_adopted(&pool, 1, |thief| {
+                ask_and_rescue(thief);
+                tell();
+                run_next(thief);
+            });
+            rescued.wait();
+            Worker::with_current(|owner| owner.unwrap().flush());
+            thief.join().unwrap();
+            assert_eq!(outside_runs.get(), 0);
+        };
+        as_adopted(&pool, 0, |owner| {
+            with_flag_down(|| checked_join(first_half));
+            assert!(run_next(owner));
+        });
+        clean_up(&pool);
+    });
+}
+
 /// The owner is the only one free to run what its thief forks.
 fn help_the_thief() {
     let stolen = Event::default();

@@ -168,8 +168,10 @@ impl Worker {
     }
 
     fn sees_private_fork(&self, region: Option<&Region<'_>>) -> bool {
-        self.victims()
-            .any(|victim| victim.private.has_fork_for(region))
+        self.victims().any(|victim| {
+            let has_rescued = || region.is_none() && victim.regions.len() > 0;
+            victim.private.has_fork_for(region, has_rescued)
+        })
     }
 
     pub(super) fn victims(&self) -> impl Iterator<Item = &Slot> + Clone {

@@ -2,8 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::num::NonZero;
-
 use super::enter::abort_out_of_order;
 use super::{Borrow, Job, Limit, Worker, adopt};
 use crate::context::{Context, ContextRef};
@@ -34,15 +32,10 @@ impl Fork {
     /// The header must be that of a frame which is made a job only once. The frame and the context must
     /// stay until the frame's latch is set, or until its owner has taken the job back.
     #[inline]
-    pub(crate) unsafe fn job(
-        header: *const Header,
-        context: ContextRef,
-        origin: Origin,
-        first_newer: Option<NonZero<isize>>,
-    ) -> Job {
+    pub(crate) unsafe fn job(header: *const Header, context: ContextRef, origin: Origin) -> Job {
         // SAFETY: the caller's promises.
         unsafe {
-            (*header).prepare(context, first_newer);
+            (*header).prepare(context);
             Job::new(Self {
                 header,
                 context,
@@ -91,15 +84,15 @@ pub(crate) enum Half {
 #[inline]
 pub(crate) unsafe fn take_back_or_wait(worker: &Worker, frame: *const Header) -> Half {
     // SAFETY: the caller's promise.
-    let (latch, published) = unsafe { ((*frame).latch(), (*frame).published()) };
+    let (latch, context) = unsafe { ((*frame).latch(), (*frame).context()) };
     // Otherwise this `join` could cancel out another coroutine's in the count that guards a context.
-    if published.context != ContextRef::current() {
+    if context != ContextRef::current() {
         abort_out_of_order();
     }
     while !latch.is_set() {
-        let mut newest = match published.first_newer {
-            Some(position) => pop_from(worker, position),
-            None => worker.pop_deque(),
+        let mut newest = match Context::with_current(|own| worker.uses_deque_for(own.region)) {
+            true => worker.pop_deque(),
+            false => Context::with_current(|own| worker.slot().regions.pop_of(own.region)),
         };
         match &newest {
             Some(job) if is_fork_of(job, frame) => return Half::Pending,
@@ -108,16 +101,6 @@ pub(crate) unsafe fn take_back_or_wait(worker: &Worker, frame: *const Header) ->
         }
     }
     Half::Done
-}
-
-/// The newest job, for the owner of a frame that was queued under the lock before the deque reached `first_newer`.
-#[inline(never)]
-fn pop_from(worker: &Worker, first_newer: NonZero<isize>) -> Option<Job> {
-    Context::with_current(|&Context { region, .. }| {
-        let has_newer = region.is_none() && worker.slot().bottom() >= first_newer.get();
-        (has_newer.then(|| worker.pop_deque()).flatten())
-            .or_else(|| worker.slot().regions.pop_of(region))
-    })
 }
 
 /// Takes the job by reference: a copy just after `pop` has written it would stall every `join`.

@@ -13,7 +13,7 @@ use crate::job::{Class, Work};
 use crate::unwind::AbortOnUnwind;
 
 /// How often a deque that keeps growing has its old buffers freed.
-const COLLECT_EVERY: isize = 1 << 16;
+const COLLECT_EVERY: usize = 1 << 16;
 
 /// A job in such a queue leaves a token among the worker's other jobs.
 pub(crate) type Fifo = queues::Fifo<Job>;
@@ -58,25 +58,18 @@ impl Worker {
     /// A deque that resizes runs what any crate has deferred to crossbeam-epoch. If that code calls back,
     /// it must leave the deque alone.
     #[inline]
-    pub(super) fn is_inside_deque(&self) -> bool {
-        self.is_using_deque.get()
-    }
-
-    #[inline]
     pub(super) fn uses_deque_for(&self, region: Option<&Region<'_>>) -> bool {
-        region.is_none() && !self.is_inside_deque()
+        region.is_none() && !self.is_using_deque.get()
     }
 
     /// Queues a job, and tells nobody. The private list must be empty, and the deque not in use.
     #[inline(always)]
     pub(super) fn push_deque(&self, job: Job) {
-        let (slot, guard) = (self.slot(), AbortOnUnwind);
-        let bottom = slot.bottom() + 1;
-        slot.set_bottom(bottom);
-        self.is_using_deque.set(true);
         // SAFETY: this is the slot's worker.
-        unsafe { slot.own_deque() }.push(job);
-        if bottom % COLLECT_EVERY == 0 {
+        let (deque, guard) = (unsafe { self.slot().own_deque() }, AbortOnUnwind);
+        self.is_using_deque.set(true);
+        deque.push(job);
+        if (deque.len() + 1) % COLLECT_EVERY == 0 {
             collect_garbage();
         }
         self.is_using_deque.set(false);
@@ -123,7 +116,6 @@ impl Worker {
         let job = unsafe { slot.own_deque() }.pop();
         guard.disarm();
         self.is_using_deque.set(false);
-        slot.set_bottom(slot.bottom() - isize::from(job.is_some()));
         job
     }
 

@@ -2,9 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use std::num::NonZero;
-use std::thread;
 use std::time::Duration;
+use std::{iter, thread};
 
 use super::{Fork, Origin, Publishing, Slot, Worker};
 use crate::clock::Instant;
@@ -35,12 +34,7 @@ unsafe fn push_locked(slot: &Slot, header: *const Header, context: ContextRef) {
     // SAFETY: a `join` runs inside its context and region, and returns only once it has taken its job back or seen
     // the latch set.
     unsafe {
-        let job = Fork::job(
-            header,
-            context,
-            Origin(slot.index),
-            NonZero::new(slot.bottom() + 1),
-        );
+        let job = Fork::job(header, context, Origin(slot.index));
         slot.regions.push(context.get().region, job);
     }
 }
@@ -132,20 +126,25 @@ impl Worker {
         }
     }
 
-    /// Takes no lock while it pushes, and empties the list first, since a push can run foreign code.
+    /// Takes no lock while it pushes, and empties the list first, since a push can run foreign code. Rescued forks that
+    /// nobody has taken go in the deque first, so that it has all of the worker's jobs in their order.
     #[inline(always)]
     fn publish(&self, flag: Flag) {
         let (slot, forks, context) = (self.slot(), Forks::current(), ContextRef::current());
-        slot.private.begin_publishing();
-        let has_forks = forks.has_private();
+        let was_hidden = slot.private.begin_publishing();
+        let mut has_forks = forks.has_private();
         // SAFETY: this is the owner, whose private forks were made in its current context, and others keep out.
         // The frames stay as long as their jobs, as in `push_locked`.
         let region = unsafe {
             let (private, region) = (forks.drain(), context.get().region);
             forks.clear();
+            if was_hidden && self.uses_deque_for(region) {
+                let rescued = iter::from_fn(|| slot.regions.take_rescued());
+                has_forks |= rescued.map(|job| self.push_deque(job)).count() > 0;
+            }
             for header in private {
                 match self.uses_deque_for(region) {
-                    true => self.push_deque(Fork::job(header, context, Origin(slot.index), None)),
+                    true => self.push_deque(Fork::job(header, context, Origin(slot.index))),
                     false => push_locked(slot, header, context),
                 }
             }
@@ -168,7 +167,8 @@ impl Worker {
             return;
         };
         let is_wanted = slot.queued() < registry.lifecycle.idle_workers().min(MOST_PUBLIC_FORKS);
-        let must_stay_open = is_wanted || self.is_inside_deque() || registry.groups.is_outranked();
+        let must_stay_open =
+            is_wanted || self.is_using_deque.get() || registry.groups.is_outranked();
         if !must_stay_open && Forks::current().is_open() {
             // SAFETY: the flag is up, and the worker opens before it leaves its context or its slot.
             unsafe { slot.private.hide(fence) };

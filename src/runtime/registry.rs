@@ -135,11 +135,11 @@ impl Registry {
         job: Job,
     ) {
         debug_assert!(caller.is_some() || region.is_none());
-        let Some(caller) = caller else {
+        if caller.is_none() {
             return self.inject(job);
-        };
+        }
         // SAFETY: the caller's promise.
-        unsafe { self.injector.push_call(caller, region, job) };
+        unsafe { self.injector.push_back(caller, region, job) };
         self.announce(region);
         self.call_sleepers.wake_all();
     }

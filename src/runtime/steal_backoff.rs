@@ -41,19 +41,7 @@ pub(super) struct StealBackoff {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Victim {
     index: usize,
-    bottom: isize,
-    region_jobs: usize,
-}
-
-impl Victim {
-    #[inline]
-    fn of(slot: &Slot) -> Self {
-        Self {
-            index: slot.index,
-            bottom: slot.bottom(),
-            region_jobs: slot.regions.len(),
-        }
-    }
+    jobs: usize,
 }
 
 impl StealBackoff {
@@ -61,10 +49,12 @@ impl StealBackoff {
     #[inline]
     pub(super) fn steal(&self, victim: &Slot, region: Option<&Region<'_>>) -> Option<Job> {
         // A victim that has not touched its queues since the last steal is in a long leaf, and loses nothing.
-        let is_timed = CAN_TIME_WORK && self.last_victim.get() != Some(Victim::of(victim));
+        let (index, jobs) = (victim.index, victim.queued());
+        let is_timed = CAN_TIME_WORK && self.last_victim.get() != Some(Victim { index, jobs });
         let start = is_timed.then(Instant::now);
         let stolen = victim.steal(region)?;
-        self.last_victim.set(Some(Victim::of(victim)));
+        let jobs = jobs.saturating_sub(1);
+        self.last_victim.set(Some(Victim { index, jobs }));
         let worthy = match stolen.class() {
             Class::Fork => WORTHY_FORK,
             Class::Scoped | Class::Token | Class::Detached => WORTHY_TASK,

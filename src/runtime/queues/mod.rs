@@ -5,6 +5,7 @@ mod injector;
 mod mailbox;
 mod private_forks;
 mod region_queues;
+mod runs;
 mod slot;
 mod tasks;
 

@@ -19,8 +19,8 @@ use crate::sys::barrier::Fence;
 const OPEN: u8 = 0;
 /// Like `OPEN`, but the owner has yet to queue the forks that it had hidden.
 const PUBLISHING: u8 = 1;
-/// The flag is up, but the barrier was refused, so the forks wait for their owner's next step.
-const UNREACHABLE: u8 = 2;
+/// The flag is up, and a rescuer has queued the forks. If the barrier was refused, they wait for their owner instead.
+const RESCUED: u8 = 2;
 /// The flag is down.
 const HIDDEN: u8 = 3;
 /// The flag is up, but the owner may not have seen it.
@@ -84,12 +84,15 @@ impl PrivateForks {
     }
 
     /// Owner only. Raises the flag, waits for a rescue that is under way, and keeps others out from then on.
+    /// Says whether the forks had been hidden.
     #[inline]
-    pub(crate) fn begin_publishing(&self) {
-        if self.state() != OPEN {
+    pub(crate) fn begin_publishing(&self) -> bool {
+        let was_hidden = self.state() != OPEN;
+        if was_hidden {
             self.shut_out_rescuers();
         }
         Forks::current().set_demand(Demand::Up);
+        was_hidden
     }
 
     #[cold]
@@ -133,10 +136,16 @@ impl PrivateForks {
         self.visit(HIDDEN.., region, |_, _| ()).is_some()
     }
 
-    /// Whether a fork that a waiter in `region` may run is private just now. If not, earlier forks can be seen in the queues.
+    /// Whether a fork that a waiter in `region` may run is private just now, or on its way to the deque. If not, a
+    /// steal sees the earlier forks. The looks go in the order in which a fork moves.
     #[inline]
-    pub(crate) fn has_fork_for(&self, region: Option<&Region<'_>>) -> bool {
+    pub(crate) fn has_fork_for(
+        &self,
+        region: Option<&Region<'_>>,
+        has_rescued: impl FnOnce() -> bool,
+    ) -> bool {
         self.visit(HIDDEN.., region, |forks, _| forks.is_linked()) == Some(true)
+            || has_rescued()
             || self.state() == PUBLISHING
     }
 
@@ -166,11 +175,10 @@ impl PrivateForks {
     /// the flag has been up since before the fence, so a pop has either shown in the head, or waits for the lock.
     pub(crate) fn finish_rescue(&self, issued: Fence, publish: impl FnOnce(&Forks, ContextRef)) {
         self.visit(FENCING.., None, |forks, owner| {
-            if issued < owner.fence {
-                return self.set_state(UNREACHABLE);
+            if issued >= owner.fence {
+                publish(forks, owner.context);
             }
-            publish(forks, owner.context);
-            self.set_state(OPEN);
+            self.set_state(RESCUED);
         });
     }
 }

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicBool, AtomicIsize};
+use std::sync::atomic::AtomicBool;
 
 use crossbeam_utils::CachePadded;
 
@@ -21,8 +21,6 @@ pub(crate) struct Slot<J> {
     pub(crate) private: PrivateForks,
     stealer: deque::Stealer<J>,
     deque: deque::Worker<J>,
-    /// The deque's pushes less its owner's pops. Stays the same while the owner has private forks.
-    bottom: CachePadded<AtomicIsize>,
     pub(crate) regions: CachePadded<RegionQueues<J>>,
     /// The jobs of `spawn_fifo`.
     pub(crate) fifo: Fifo<J>,
@@ -41,7 +39,6 @@ impl<J> Slot<J> {
             private: PrivateForks::default(),
             stealer: deque.stealer(),
             deque,
-            bottom: CachePadded::default(),
             regions: CachePadded::new(RegionQueues::new()),
             fifo: Fifo::new(),
             mailbox: Mailbox::new(),
@@ -54,16 +51,6 @@ impl<J> Slot<J> {
     #[inline]
     pub(crate) unsafe fn own_deque(&self) -> &deque::Worker<J> {
         &self.deque
-    }
-
-    #[inline]
-    pub(crate) fn bottom(&self) -> isize {
-        self.bottom.load(Relaxed)
-    }
-
-    #[inline]
-    pub(crate) fn set_bottom(&self, bottom: isize) {
-        self.bottom.store(bottom, Relaxed);
     }
 
     pub(crate) fn queued(&self) -> usize {
@@ -85,12 +72,9 @@ impl<J> Slot<J> {
     /// The oldest job that a waiter in `region` may run.
     #[inline]
     pub(crate) fn steal(&self, region: Option<&Region<'_>>) -> Option<J> {
-        if region.is_some() {
-            return self.regions.steal(region);
-        }
-        // Rescued forks are older than the deque's jobs, since a thief asks only when the deque is empty.
-        let plain = || (!self.stealer.is_empty()).then(|| persist(|| self.stealer.steal()))?;
-        (self.regions.steal_rescued().or_else(plain)).or_else(|| self.regions.steal(None))
+        let has_plain = region.is_none() && !self.stealer.is_empty();
+        let plain = has_plain.then(|| persist(|| self.stealer.steal()));
+        plain.flatten().or_else(|| self.regions.steal(region))
     }
 }
 

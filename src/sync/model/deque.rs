@@ -90,6 +90,10 @@ impl<T> Worker<T> {
         outcome
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.queue.parcels.lock().unwrap().len()
+    }
+
     pub(crate) fn stealer(&self) -> Stealer<T> {
         Stealer(Arc::clone(&self.queue))
     }
