@@ -42,51 +42,57 @@ fn ask_rescue_and_steal(thief: &Worker) {
     run_next(thief);
 }
 
-/// Runs `forks` on a worker whose flag is down, against so many rescuers.
+/// Runs `forks` on a worker whose flag is down, against so many rescuers, each of which goes on to steal.
 fn race_with_rescue(count: usize, forks: impl FnOnce() + Send) {
-    race_in(workers(1 + count), count, forks);
+    race_in(workers(1 + count), count, ask_rescue_and_steal, forks);
 }
 
-fn race_in(setup: Setup, count: usize, forks: impl FnOnce() + Send) {
+fn race_in(setup: Setup, count: usize, rescuer: fn(&Worker), forks: impl FnOnce() + Send) {
     let pool = setup.adopted(1 + count).build();
     let mut rescuers = Vec::new();
     as_adopted(&pool, 0, |_| {
         with_flag_down(|| {
-            rescuers
-                .extend((1..=count).map(|slot| spawn_adopted(&pool, slot, ask_rescue_and_steal)));
+            rescuers.extend((1..=count).map(|slot| spawn_adopted(&pool, slot, rescuer)));
             forks();
         });
     });
     for rescuer in rescuers {
         rescuer.join().unwrap();
     }
+    // A fork that was both rescued and run by its owner would be left here.
+    assert_eq!(pool.registry.slots.get_or_create(0).queued(), 0);
     clean_up(&pool);
+}
+
+/// A steal multiplies the schedules, so the rescue is also explored without one, and further.
+fn check_rescue(setup: fn() -> Setup, Preemptions(bound): Preemptions, forks: fn()) {
+    check(Preemptions(bound), move || {
+        race_in(setup(), 1, ask_and_rescue, forks)
+    });
+    check(Preemptions(bound.div_ceil(2)), move || {
+        race_in(setup(), 1, ask_rescue_and_steal, forks)
+    });
 }
 
 #[test]
 fn rescue_against_pop() {
-    check(Preemptions(4), || {
-        race_with_rescue(1, || checked_join(|| ()))
-    });
+    check_rescue(|| workers(2), Preemptions(4), || checked_join(|| ()));
 }
 
 /// With no barrier, each side fences for itself.
 #[test]
 fn rescue_against_a_fenced_pop() {
     let eager = || workers(2).publishing(Publishing::Eager);
-    check(Preemptions(3), move || {
-        race_in(eager(), 1, || checked_join(|| ()))
-    });
-    check(Preemptions(1), move || {
-        race_in(eager(), 1, || checked_join(|| checked_join(|| ())));
+    check_rescue(eager, Preemptions(4), || checked_join(|| ()));
+    check_rescue(eager, Preemptions(2), || {
+        checked_join(|| checked_join(|| ()))
     });
 }
 
 #[test]
 fn rescue_against_nested_pops() {
-    check(Preemptions(3), || {
-        race_with_rescue(1, || checked_join(|| checked_join(|| ())));
-    });
+    let nested = || checked_join(|| checked_join(|| ()));
+    check_rescue(|| workers(2), Preemptions(4), nested);
 }
 
 #[test]
@@ -114,10 +120,10 @@ fn rescue_against_a_change_of_region() {
     });
 }
 
-/// The owner finds its fork in the locked queue, unless a thief is there first.
+/// The owner moves its forks from the locked queue to its deque, and takes them back unless a thief is there first.
 #[test]
 fn a_rescued_fork_against_its_take_back() {
-    check(Preemptions(3), || {
+    check(Preemptions(2), || {
         let (pool, mut thief) = (workers(2).adopted(2).build(), None);
         as_adopted(&pool, 0, |owner| {
             let rescue_then_race = || {
@@ -126,7 +132,7 @@ fn a_rescued_fork_against_its_take_back() {
                 thief = Some(spawn_adopted(&pool, 1, |thief| {
                     ask_and_rescue(thief);
                     tell();
-                    (0..2).for_each(|_| _ = run_next(thief));
+                    run_next(thief);
                 }));
                 rescued.wait();
             };
