@@ -40,6 +40,7 @@ impl Process {
 
 /// What the one thread of a forked child does before `fork()` returns.
 pub(crate) struct ForkHook {
+    #[allow(dead_code, reason = "some systems have no `fork()`")]
     run: extern "C" fn(),
     /// Not a `Once`, which a fork could leave locked.
     registered: AtomicBool,
@@ -56,18 +57,12 @@ impl ForkHook {
     #[inline]
     pub(crate) fn register(&self) {
         if !self.registered.load(Relaxed) {
-            self.registered.store(run_in_children(self.run), Relaxed);
+            #[cfg(all(unix, not(miri), not(target_os = "emscripten")))]
+            // SAFETY: `new` was promised that the hook is async-signal-safe.
+            if unsafe { libc::pthread_atfork(None, None, Some(self.run)) } != 0 {
+                return;
+            }
+            self.registered.store(true, Relaxed);
         }
     }
-}
-
-#[cfg(all(unix, not(miri), not(target_os = "emscripten")))]
-fn run_in_children(run: extern "C" fn()) -> bool {
-    // SAFETY: `ForkHook::new` was promised that it is async-signal-safe.
-    unsafe { libc::pthread_atfork(None, None, Some(run)) == 0 }
-}
-
-#[cfg(not(all(unix, not(miri), not(target_os = "emscripten"))))]
-fn run_in_children(_: extern "C" fn()) -> bool {
-    true
 }

@@ -32,26 +32,16 @@ pub(crate) fn resume<R>(outcome: Result<R, Payload>) -> R {
 /// whole process, and so can run any other crate's deferred destructor.
 #[inline(always)]
 pub(crate) fn abort_on_unwind<R>(f: impl FnOnce() -> R) -> R {
-    let guard = AbortOnUnwind;
+    let guard = unwind_guard();
     let result = f();
-    guard.disarm();
+    mem::forget(guard);
     result
 }
 
-/// [`abort_on_unwind`] as a guard.
-pub(crate) struct AbortOnUnwind;
-
-impl AbortOnUnwind {
-    #[inline(always)]
-    pub(crate) fn disarm(self) {
-        mem::forget(self);
-    }
-}
-
-impl Drop for AbortOnUnwind {
-    fn drop(&mut self) {
-        abort("a panic from outside any task unwound through the scheduler");
-    }
+/// [`abort_on_unwind`] as a guard, for the caller to forget.
+#[inline(always)]
+pub(crate) fn unwind_guard() -> OnDrop<impl FnMut()> {
+    OnDrop(|| abort("a panic from outside any task unwound through the scheduler"))
 }
 
 /// Calls the closure when it is dropped, so also in an unwind.

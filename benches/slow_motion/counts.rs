@@ -14,16 +14,34 @@ pub struct Counts {
     pub steal_attempts: u64,
 }
 
+/// The process's totals so far.
+#[cfg(forkpool_probe)]
+struct Probe {
+    locks: u64,
+    steal_attempts: u64,
+}
+
+#[cfg(forkpool_probe)]
+impl Probe {
+    fn read() -> Self {
+        use std::sync::atomic::Ordering::Relaxed;
+        Self {
+            locks: forkpool::probe::LOCKS.load(Relaxed),
+            steal_attempts: forkpool::probe::STEAL_ATTEMPTS.load(Relaxed),
+        }
+    }
+}
+
 /// Runs `body`, and counts what happens meanwhile. The probe is process-wide, so `pool` must be the
 /// only live one.
 pub fn during<T>(pool: &impl Executor, body: impl FnOnce() -> T) -> (T, Counts) {
     let before = pool.stats();
     // `stats` may take a lock itself, so the probe is read inside it.
     #[cfg(forkpool_probe)]
-    let probe_before = forkpool::probe::counts();
+    let probe_before = Probe::read();
     let result = body();
     #[cfg(forkpool_probe)]
-    let probe_after = forkpool::probe::counts();
+    let probe_after = Probe::read();
     let after = pool.stats();
     let counts = Counts {
         steals: after.steals - before.steals,

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use crate::clock::{Deadline, Epoch, Instant, Moment};
+use super::moment::{Epoch, Moment};
+use crate::clock::{Deadline, Instant};
 use crate::lifecycle::{
     Config, Drain, Growth, Lifecycle, Limits, Locked, Look, MAX_THREADS, Pending, Shared, Source,
     WorkerState,

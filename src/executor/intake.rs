@@ -7,11 +7,11 @@ use std::task::Waker;
 
 use super::Settings;
 use super::dispatcher::{Backlog, Dispatcher, Ledger, Ready};
+use super::moment::Moment;
 use super::queue::{Queue, Room};
 use super::ranked::Ranked;
 use super::storage::{End, Fifo, Storage};
 use super::task_queue::{TaskQueue, is_tombstone};
-use crate::clock::Moment;
 use crate::lifecycle::{Growth, Shared};
 use crate::stats::RunState;
 use crate::task::{Dump, Expired, Fate, Line, RejectReason, Task, TaskInfo, Ticket};

@@ -9,7 +9,7 @@ use super::config::BuilderConfig;
 use super::error::ThreadPoolBuildError;
 use super::global;
 use super::pool::ThreadPool;
-use super::spawner::{CustomSpawn, DefaultSpawn, ThreadSpawn};
+
 use crate::lifecycle::ThreadBuilder;
 use crate::runtime::{Publishing, SpawnOrder};
 use crate::task_info::TaskInfo;
@@ -28,9 +28,9 @@ use crate::task_info::TaskInfo;
 /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
 /// ```
 #[must_use]
-pub struct ThreadPoolBuilder<S = DefaultSpawn> {
+pub struct ThreadPoolBuilder<S = fn(ThreadBuilder) -> io::Result<()>> {
     options: BuilderConfig,
-    spawner: S,
+    spawn_handler: Option<S>,
 }
 
 impl Default for ThreadPoolBuilder {
@@ -44,7 +44,7 @@ impl ThreadPoolBuilder {
     pub fn new() -> Self {
         Self {
             options: BuilderConfig::default(),
-            spawner: DefaultSpawn,
+            spawn_handler: None,
         }
     }
 
@@ -88,14 +88,15 @@ impl ThreadPoolBuilder {
     }
 }
 
-impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
+impl<S: FnMut(ThreadBuilder) -> io::Result<()>> ThreadPoolBuilder<S> {
     /// Builds the pool.
     ///
     /// # Errors
     /// If an option or a `FORKPOOL_` variable is invalid, if two options cannot go together, or if a
     /// thread cannot be created. The threads that did start are then ended.
     pub fn build(mut self) -> Result<ThreadPool, ThreadPoolBuildError> {
-        let registry = self.options.build(self.spawner.handler(), |_| Ok(()))?;
+        let handler = self.spawn_handler.as_mut().map(|handler| handler as _);
+        let registry = self.options.build(handler, |_| Ok(()))?;
         Ok(ThreadPool { registry })
     }
 
@@ -112,7 +113,8 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
     /// ```
     pub fn build_global(mut self) -> Result<(), ThreadPoolBuildError> {
-        global::build(self.options, self.spawner.handler())
+        let handler = self.spawn_handler.as_mut().map(|handler| handler as _);
+        global::build(self.options, handler)
     }
 }
 
@@ -347,13 +349,13 @@ impl<S> ThreadPoolBuilder<S> {
     /// assert_eq!(pool.join(|| 1, || 2), (1, 2));
     /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
     /// ```
-    pub fn spawn_handler<F>(self, spawn: F) -> ThreadPoolBuilder<CustomSpawn<F>>
+    pub fn spawn_handler<F>(self, spawn: F) -> ThreadPoolBuilder<F>
     where
         F: FnMut(ThreadBuilder) -> io::Result<()>,
     {
         ThreadPoolBuilder {
             options: self.options,
-            spawner: CustomSpawn(spawn),
+            spawn_handler: Some(spawn),
         }
     }
 }

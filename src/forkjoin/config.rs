@@ -1,13 +1,14 @@
 //! From a builder's options to a pool with running threads.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::{ALREADY_A_WORKER, Built, no_thread, refuse};
 use super::settings;
-use super::spawner::SpawnHandler;
+
 use crate::clock::Deadline;
-use crate::lifecycle::{CLEAN_UP_TIME, Config, Limits, MAX_THREADS, Spawner};
+use crate::lifecycle::{CLEAN_UP_TIME, Config, Limits, MAX_THREADS, Spawner, ThreadBuilder};
 use crate::runtime::{Member, Publishing, Registry, Settings, SpawnOrder, Worker};
 use crate::stats::RunState;
 use crate::sync::Mutex;
@@ -16,6 +17,8 @@ use crate::unwind;
 const DEFAULT_SPARES: usize = 256;
 /// For the spares of a pool that is not elastic, and for the threads of groups.
 pub(super) const SHORT_KEEP_ALIVE: Duration = Duration::from_secs(1);
+
+pub(super) type SpawnHandler<'a> = &'a mut dyn FnMut(ThreadBuilder) -> io::Result<()>;
 
 #[derive(Default)]
 pub(super) struct BuilderConfig {

@@ -11,39 +11,32 @@ pub(super) const ALREADY_A_WORKER: &str =
 /// has too reads as it does there, and any other names the setting at fault. If a thread could not be
 /// created, `source` is the [`io::Error`].
 #[derive(Debug)]
-pub struct ThreadPoolBuildError(Cause);
-
-#[derive(Debug)]
-enum Cause {
-    Refused(String),
-    NoThread(io::Error),
+pub struct ThreadPoolBuildError {
+    reason: String,
+    cause: Option<io::Error>,
 }
 
 /// The outcome of a step of a build.
 pub(super) type Built<T = ()> = Result<T, ThreadPoolBuildError>;
 
 pub(super) fn refuse<T>(reason: impl Into<String>) -> Built<T> {
-    Err(ThreadPoolBuildError(Cause::Refused(reason.into())))
+    let (reason, cause) = (reason.into(), None);
+    Err(ThreadPoolBuildError { reason, cause })
 }
 
 pub(super) fn no_thread(cause: io::Error) -> ThreadPoolBuildError {
-    ThreadPoolBuildError(Cause::NoThread(cause))
+    let (reason, cause) = (cause.to_string(), Some(cause));
+    ThreadPoolBuildError { reason, cause }
 }
 
 impl fmt::Display for ThreadPoolBuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Cause::Refused(reason) => f.pad(reason),
-            Cause::NoThread(cause) => fmt::Display::fmt(cause, f),
-        }
+        f.pad(&self.reason)
     }
 }
 
 impl error::Error for ThreadPoolBuildError {
     fn source(&self) -> Option<&(dyn error::Error + 'static)> {
-        match &self.0 {
-            Cause::Refused(_) => None,
-            Cause::NoThread(cause) => Some(cause),
-        }
+        Some(self.cause.as_ref()?)
     }
 }

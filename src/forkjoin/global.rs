@@ -5,10 +5,10 @@
 use std::ptr;
 use std::sync::Arc;
 
-use super::config::BuilderConfig;
+use super::config::{BuilderConfig, SpawnHandler};
 use super::error::{Built, GLOBAL_POOL_EXISTS, refuse};
 use super::settings;
-use super::spawner::SpawnHandler;
+
 use crate::lifecycle::MAX_THREADS;
 use crate::runtime::{Publishing, Registry, Worker};
 use crate::stats::{RunState, Stats};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::pool::ThreadPool;
 use super::scope::Scope;
 use crate::stats::{RunState, Stats};
-use crate::task::{Dump, Executor, Rejected, Task};
+use crate::task::{Dump, Executor, Rejected, Task, forwarding_methods};
 
 /// A class of work on a [`ThreadPool`], with a [`Priority`](crate::Priority), from [`ThreadPool::group`].
 ///
@@ -139,40 +139,10 @@ impl Group {
     }
 }
 
+/// `shutdown` refuses work from outside the group, the pool's other groups included. Those go on working.
+/// `shutdown_now` drops the group's spawned and submitted tasks that have not started, and so returns none.
 impl Executor for Group {
-    fn execute_task(&self, task: Task) -> Result<(), Rejected> {
-        self.workers.execute_task(task)
-    }
-
-    fn stats(&self) -> Stats {
-        self.workers.stats()
-    }
-
-    fn dump(&self) -> Dump {
-        self.workers.dump()
-    }
-
-    fn run_state(&self) -> RunState {
-        self.workers.run_state()
-    }
-
-    /// Refuses work from outside the group, the pool's other groups included. Those go on working.
-    fn shutdown(&self) {
-        self.workers.shutdown();
-    }
-
-    /// Drops the group's spawned and submitted tasks that have not started, and so returns none.
-    fn shutdown_now(&self) -> Vec<Task> {
-        self.workers.shutdown_now()
-    }
-
-    fn await_termination(&self, timeout: Duration) -> bool {
-        self.workers.await_termination(timeout)
-    }
-
-    fn await_idle(&self, timeout: Duration) -> bool {
-        self.workers.await_idle(timeout)
-    }
+    forwarding_methods!(|self| *self.workers);
 }
 
 impl fmt::Debug for Group {

@@ -7,7 +7,7 @@ use std::ptr;
 
 use crate::context::{Context, ContextRef, Region};
 use crate::job::frame::{Frame, Header};
-use crate::runtime::{self, Borrow, Caller, Fork, Limit, Origin, Pass, Registry, Wait, Worker};
+use crate::runtime::{self, Borrow, Caller, Fork, Limit, Pass, Registry, Wait, Worker};
 use crate::sys::stack;
 use crate::trace;
 use crate::unwind;
@@ -114,7 +114,7 @@ impl Registry {
         let _borrow = Borrow::new();
         // SAFETY: the caller's promise. The region lasts as long as the context.
         let queue = |own: Option<&Worker>| unsafe {
-            let job = Fork::job(header, ContextRef::to(context), Origin::OUTSIDE);
+            let job = Fork::job(header, ContextRef::to(context), None);
             if let Some(own) = own {
                 return own.as_current(|| own.run(job));
             }

@@ -17,7 +17,7 @@ mod pool;
 mod scope;
 mod settings;
 mod spawn;
-mod spawner;
+
 mod submit;
 mod yielding;
 

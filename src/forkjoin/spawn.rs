@@ -87,10 +87,9 @@ impl Registry {
 
     #[inline]
     fn queue(&self, order: SpawnOrder, task: impl FnOnce() + Send + 'static) {
-        Worker::with_current_in(self, |worker| match (worker, order) {
-            (Some(worker), SpawnOrder::Lifo) => worker.push(Job::owned(Spawned(task))),
-            (Some(worker), SpawnOrder::Fifo) => worker.push_fifo(Job::owned(Spawned(task))),
-            (None, _) => {
+        Worker::with_current_in(self, |worker| match worker {
+            Some(worker) => worker.push(order, Job::owned(Spawned(task))),
+            None => {
                 let _pass = self.enter();
                 self.inject(Job::owned(Spawned(task)));
             }

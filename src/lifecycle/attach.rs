@@ -177,10 +177,8 @@ impl<S: Source> Lifecycle<S> {
     /// Gives `slot` to this thread [until it exits](AttachUntil::ThreadExit), and calls `disown`.
     pub(crate) fn adopt(&self, slot: usize) {
         WAS_ADOPTED.with(|adopted| adopted.set(true));
-        self.lock().update(|state| {
-            state.assign(slot, Role::Adopted);
-            state.largest = state.largest.max(state.confirmed());
-        });
+        self.lock()
+            .update(|state| state.confirm(slot, Role::Adopted));
     }
 
     pub(crate) fn disown(&self, slot: usize) {

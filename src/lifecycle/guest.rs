@@ -7,64 +7,39 @@ use super::{AttachUntil, Lifecycle, Source, Taker, WorkerState};
 use crate::clock::Deadline;
 use crate::park::Parker;
 
-/// What a guest has found in its slot, and must put back.
-struct Displaced {
-    slot: usize,
-    state: SlotState,
-    parker: Option<Parker>,
-}
-
 impl<S: Source> Lifecycle<S> {
     /// Runs `call`, which must not unwind, as one of the pool's workers. Says whether any was idle.
     pub(crate) fn run_as_guest(&self, call: impl FnOnce(&S::Local)) -> bool {
-        let Some(displaced) = self.displace_idle_worker() else {
-            return false;
-        };
-        let worker = WorkerState::new(displaced.slot, AttachUntil::Return);
-        self.as_own_thread(|| self.source().attend(worker, call));
-        // The child of a `fork()` inside the call goes on as the plain thread that it was.
-        if !self.is_inherited() {
-            self.put_back(displaced);
-            self.work_if_unstaffed();
-        }
-        true
-    }
-
-    fn displace_idle_worker(&self) -> Option<Displaced> {
         let mut locked = self.lock();
-        loop {
+        let slot = loop {
             if let Some(slot) = locked.state().free_regular() {
-                return Some(locked.update(|pool| {
-                    let state = pool.slot(slot);
-                    pool.assign(slot, Role::Guest);
-                    let parker = pool.parkers[slot].take();
-                    Displaced {
-                        slot,
-                        state,
-                        parker,
-                    }
-                }));
+                break slot;
             }
             // A searcher still uses its queues, but parks at once when it sees this.
             self.idle.set_slot_wanted(true);
             if self.idle.searchers(Taker::BetweenJobs) == 0
                 && !locked.state().expects_free_regular()
             {
-                return None;
+                return false;
             }
             locked = locked.await_change(Deadline::Never);
+        };
+        let displaced = locked.state().slot(slot);
+        locked.update(|pool| pool.assign(slot, Role::Guest));
+        let parker = locked.update(|pool| pool.parkers[slot].take());
+        drop(locked);
+        let worker = WorkerState::new(slot, AttachUntil::Return);
+        self.as_own_thread(|| self.source().attend(worker, call));
+        // The child of a `fork()` inside the call goes on as the plain thread that it was.
+        if !self.is_inherited() {
+            self.put_back(slot, displaced, parker);
+            self.work_if_unstaffed();
         }
+        true
     }
 
-    /// Also gets a worker to whatever the guest has left behind.
-    fn put_back(
-        &self,
-        Displaced {
-            slot,
-            state,
-            parker,
-        }: Displaced,
-    ) {
+    /// Gives `slot` back to its worker, and gets a worker to whatever the guest has left behind.
+    fn put_back(&self, slot: usize, state: SlotState, parker: Option<Parker>) {
         let mut locked = self.lock();
         locked.update(|pool| {
             pool.change(slot, |slot| *slot = state);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::attach::PoolId;
 use super::reaper::Ending;
+use super::slot_state::{Role, SlotState, Status};
 use super::{AttachUntil, Lifecycle, Locked, Source, Spawner, Taker, ThreadBuilder};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::thread::{self, JoinHandle};
@@ -59,7 +60,10 @@ impl<S: Source> Locked<'_, S> {
     }
 
     pub(crate) fn reserve_slot(&mut self, slot: usize) -> SlotReservation {
-        self.update(|state| state.reserve(slot));
+        debug_assert_eq!(self.state().slot(slot).status, Status::Vacant);
+        let reserve =
+            |slot: &mut SlotState| (slot.status, slot.is_fresh) = (Status::Starting, true);
+        self.update(|state| state.change(slot, reserve));
         let is_searcher = false;
         SlotReservation { slot, is_searcher }
     }
@@ -193,7 +197,7 @@ impl<S: Source> Lifecycle<S> {
     /// The thread of a reserved slot exists. That may be known already.
     pub(super) fn confirm(&self, slot: usize) {
         let mut locked = self.lock();
-        locked.update(|state| state.confirm(slot));
+        locked.update(|state| state.confirm(slot, Role::Worker));
         if locked.state().has_surplus() {
             locked.unpark_idle();
         }

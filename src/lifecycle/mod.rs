@@ -185,7 +185,8 @@ impl<S: Source> Lifecycle<S> {
     ) -> Self {
         let mut state = PoolState::new(config.slots, config.spares, S::GROWTH, limits);
         state.reported = config.pool.as_ref().map(|_| Load::default());
-        let idle = IdleState::default();
+        let (idle, mut monitor) = (IdleState::default(), Monitor::default());
+        monitor.options = config.threads.monitor.clone();
         idle.follow(&mut state);
         Self {
             idle: CachePadded::new(idle),
@@ -194,7 +195,7 @@ impl<S: Source> Lifecycle<S> {
             observers: Sleepers::default(),
             termination: Termination::new(config.pool.clone()),
             panics: Arc::new(PanicSink::new(config.threads.on_panic.clone())),
-            monitor: Monitor::new(config.threads.monitor.clone()),
+            monitor,
             config,
             stop: Signal::default(),
             process: Process::current(),

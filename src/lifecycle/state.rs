@@ -102,10 +102,6 @@ impl PoolState {
     pub(super) fn change(&mut self, slot: usize, change: impl FnOnce(&mut SlotState)) {
         let mut new = self.slot(slot);
         change(&mut new);
-        self.replace(slot, new);
-    }
-
-    fn replace(&mut self, slot: usize, mut new: SlotState) {
         if self.slots.len() <= slot {
             self.slots.resize(slot + 1, SlotState::default());
             self.parkers.resize(slot + 1, None);
@@ -321,37 +317,23 @@ impl PoolState {
         self.helping.len() + free.min(self.share.saturating_sub(self.count(Count::Running)))
     }
 
-    pub(super) fn idle_slots(&self) -> Vec<usize> {
-        (self
-            .regular
-            .idle
-            .iter()
-            .chain(&self.spare.idle)
-            .rev()
-            .copied())
-        .collect()
-    }
-
     pub(super) fn set_status(&mut self, slot: usize, status: Status) {
         self.change(slot, |slot| slot.status = status);
     }
 
-    /// Takes a vacant slot for a thread that is yet to come.
-    pub(super) fn reserve(&mut self, slot: usize) {
-        debug_assert_eq!(self.slot(slot).status, Status::Vacant);
-        self.change(slot, |slot| {
-            (slot.status, slot.is_fresh) = (Status::Starting, true)
-        });
+    /// The slot has got a thread of its own.
+    pub(super) fn confirm(&mut self, slot: usize, role: Role) {
+        self.assign(slot, role);
+        self.largest = self.largest.max(self.confirmed());
     }
 
-    /// The thread of a reserved slot exists.
-    pub(super) fn confirm(&mut self, slot: usize) {
-        debug_assert!(matches!(
-            self.slot(slot).status,
-            Status::Starting | Status::Awake
-        ));
-        self.set_status(slot, Status::Awake);
-        self.largest = self.largest.max(self.confirmed());
+    pub(super) fn vacate(&mut self, slot: usize) {
+        self.change(slot, |slot| *slot = SlotState::default());
+    }
+
+    /// The idle worker that parked last, or else such a spare.
+    pub(super) fn newest_idle(&self) -> Option<usize> {
+        (self.regular.idle.last().or(self.spare.idle.last())).copied()
     }
 
     /// Gives the slot to a thread that exists, and is awake.
@@ -359,10 +341,6 @@ impl PoolState {
         self.change(slot, |slot| {
             (slot.status, slot.role) = (Status::Awake, role)
         });
-    }
-
-    pub(super) fn vacate(&mut self, slot: usize) {
-        self.replace(slot, SlotState::default());
     }
 }
 

@@ -154,7 +154,7 @@ impl<S: Source> Locked<'_, S> {
     }
 
     pub(super) fn unpark_idle(&mut self) {
-        for slot in self.state().idle_slots() {
+        while let Some(slot) = self.state().newest_idle() {
             self.unpark(slot);
         }
     }

@@ -27,43 +27,22 @@ pub(crate) struct MonitorOptions {
     pub(crate) measures_time: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Monitor {
     pub(crate) options: MonitorOptions,
-    totals: CachePadded<Totals>,
+    pub(crate) cancelled: CachePadded<AtomicU64>,
+    pub(crate) timed_out: CachePadded<AtomicU64>,
+    /// Not a count of nanoseconds, which a long queue would overflow within days.
+    queue_wait: CachePadded<Mutex<Duration>>,
     /// By slot.
     activities: Mutex<Vec<Arc<Activity>>>,
 }
 
-#[derive(Default)]
-struct Totals {
-    cancelled: AtomicU64,
-    timed_out: AtomicU64,
-    /// Not a count of nanoseconds, which a long queue would overflow within days.
-    queue_wait: Mutex<Duration>,
-}
-
 impl Monitor {
-    pub(crate) fn new(options: MonitorOptions) -> Self {
-        let (totals, activities) = Default::default();
-        Self {
-            options,
-            totals,
-            activities,
-        }
-    }
-
-    pub(crate) fn count_cancelled(&self) {
-        self.totals.cancelled.fetch_add(1, Relaxed);
-    }
-
-    pub(crate) fn count_timed_out(&self) {
-        self.totals.timed_out.fetch_add(1, Relaxed);
-    }
-
     /// A task starts that has been ready since `start`.
     pub(crate) fn add_queue_wait(&self, start: Instant) {
         let time = start.elapsed();
-        let mut total = self.totals.queue_wait.lock();
+        let mut total = self.queue_wait.lock();
         *total = total.saturating_add(time);
     }
 
@@ -77,12 +56,12 @@ impl Monitor {
     /// The monitor's share of a pool's statistics.
     pub(crate) fn stats(&self) -> Stats {
         let mut stats = Stats {
-            cancelled: self.totals.cancelled.load(Relaxed),
-            timed_out: self.totals.timed_out.load(Relaxed),
+            cancelled: self.cancelled.load(Relaxed),
+            timed_out: self.timed_out.load(Relaxed),
             ..Stats::default()
         };
         if self.options.measures_time {
-            stats.queue_wait = *self.totals.queue_wait.lock();
+            stats.queue_wait = *self.queue_wait.lock();
             stats.busy_time = (self.activities.lock().iter().map(|each| each.busy_time())).sum();
         }
         stats

@@ -8,20 +8,12 @@ use crate::context::{Context, ContextRef};
 use crate::job::frame::{FnContext, Header, Start};
 use crate::job::{Class, Work};
 
-/// The index of the worker that a frame belongs to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Origin(pub(super) usize);
-
-impl Origin {
-    pub(crate) const OUTSIDE: Self = Self(usize::MAX);
-}
-
 /// The second half of a `join`, or an installed closure.
 #[derive(Clone, Copy)]
 pub(crate) struct Fork {
     header: *const Header,
-    context: ContextRef,
-    origin: Origin,
+    /// The index of the worker that the frame belongs to. An installed closure has none.
+    home: Option<usize>,
 }
 
 // SAFETY: a frame's closure and result are `Send`, and only the holder of the job touches them.
@@ -32,15 +24,15 @@ impl Fork {
     /// The header must be that of a frame which is made a job only once. The frame and the context must
     /// stay until the frame's latch is set, or until its owner has taken the job back.
     #[inline]
-    pub(crate) unsafe fn job(header: *const Header, context: ContextRef, origin: Origin) -> Job {
+    pub(crate) unsafe fn job(
+        header: *const Header,
+        context: ContextRef,
+        home: Option<usize>,
+    ) -> Job {
         // SAFETY: the caller's promises.
         unsafe {
             (*header).prepare(context);
-            Job::new(Self {
-                header,
-                context,
-                origin,
-            })
+            Job::new(Self { header, home })
         }
     }
 }
@@ -49,14 +41,15 @@ impl Work<Worker> for Fork {
     const CLASS: Class = Class::Fork;
 
     fn run(self, worker: &Worker) {
-        let context = FnContext::new(match self.origin == Origin(worker.index()) {
+        let context = FnContext::new(match self.home == Some(worker.index()) {
             true => Start::Home,
             false => Start::Migrated,
         });
         // SAFETY: `job` was promised that the frame and the context stay until the latch is set,
         // and holding the job is the right to run the frame.
         unsafe {
-            adopt(self.context.get(), || Header::run(self.header, context));
+            let outer = (*self.header).context().get();
+            adopt(outer, || Header::run(self.header, context));
             Header::finish(self.header);
         }
     }

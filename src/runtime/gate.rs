@@ -41,25 +41,15 @@ impl Gate {
 /// Keeps the pool from terminating.
 pub(crate) struct Pass<'a>(&'a Registry);
 
-#[derive(Clone, Copy)]
-pub(crate) enum Barred {
-    ShutDown,
-    Inherited,
-}
-
 impl Registry {
+    /// `None` if the pool is inherited, or is shut down and does not admit the caller.
     #[inline]
-    pub(crate) fn try_enter(&self) -> Result<Pass<'_>, Barred> {
+    pub(crate) fn try_enter(&self) -> Option<Pass<'_>> {
         if self.lifecycle.is_inherited() {
-            return Err(Barred::Inherited);
+            return None;
         }
         let closed = self.gate.word.fetch_add(PASS, Relaxed) & CLOSED != 0;
-        let pass = Pass(self);
-        if closed && !self.admits_after_shutdown() {
-            Err(Barred::ShutDown)
-        } else {
-            Ok(pass)
-        }
+        Some(Pass(self)).filter(|_| !closed || self.admits_after_shutdown())
     }
 
     /// A pass even if the gate is closed.
@@ -73,11 +63,9 @@ impl Registry {
     #[track_caller]
     pub(crate) fn enter(&self) -> Pass<'_> {
         match self.try_enter() {
-            Ok(pass) => pass,
-            Err(Barred::ShutDown) => {
-                panic!("the pool has been shut down, and takes no work from outside")
-            }
-            Err(Barred::Inherited) => panic!("{}", process::INHERITED),
+            Some(pass) => pass,
+            None if self.lifecycle.is_inherited() => panic!("{}", process::INHERITED),
+            None => panic!("the pool has been shut down, and takes no work from outside"),
         }
     }
 

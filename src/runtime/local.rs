@@ -5,12 +5,14 @@
 
 #![allow(unsafe_code)]
 
-use super::{Job, Submitter, Worker, queues};
+use std::mem;
+
+use super::{Job, SpawnOrder, Submitter, Worker, queues};
 use crate::context::region::admits;
 use crate::context::{Context, Region};
 use crate::job::forks::Forks;
 use crate::job::{Class, Work};
-use crate::unwind::AbortOnUnwind;
+use crate::unwind::unwind_guard;
 
 /// How often a deque that keeps growing has its old buffers freed.
 const COLLECT_EVERY: usize = 1 << 16;
@@ -66,14 +68,14 @@ impl Worker {
     #[inline(always)]
     pub(super) fn push_deque(&self, job: Job) {
         // SAFETY: this is the slot's worker.
-        let (deque, guard) = (unsafe { self.slot().own_deque() }, AbortOnUnwind);
+        let (deque, guard) = (unsafe { self.slot().own_deque() }, unwind_guard());
         self.is_using_deque.set(true);
         deque.push(job);
         if (deque.len() + 1) % COLLECT_EVERY == 0 {
             collect_garbage();
         }
         self.is_using_deque.set(false);
-        guard.disarm();
+        mem::forget(guard);
     }
 
     /// # Safety
@@ -91,17 +93,15 @@ impl Worker {
         self.registry.announce(region);
     }
 
-    #[inline]
-    pub(crate) fn push(&self, job: Job) {
+    /// Queues a detached job. In `Fifo` order, it starts after those that this worker has queued in that order.
+    #[inline(always)]
+    pub(crate) fn push(&self, order: SpawnOrder, mut job: Job) {
+        if order == SpawnOrder::Fifo {
+            // SAFETY: the slot's queue lasts as long as the pool whose workers run the token.
+            job = unsafe { self.slot().fifo.enqueue(job) };
+        }
         // SAFETY: there is no region to keep.
         unsafe { self.push_in(None, job) }
-    }
-
-    /// Queues a detached job behind those that this worker has queued in the same way.
-    #[inline]
-    pub(crate) fn push_fifo(&self, job: Job) {
-        // SAFETY: the slot's queue lasts as long as the pool whose workers run the token.
-        self.push(unsafe { self.slot().fifo.enqueue(job) });
     }
 
     /// The newest job in the deque. The private list must be empty.
@@ -111,10 +111,10 @@ impl Worker {
             return None;
         }
         // No closure or `?`: a copy of the job just after `pop` has written it would stall the processor.
-        let (slot, guard) = (self.slot(), AbortOnUnwind);
+        let (slot, guard) = (self.slot(), unwind_guard());
         // SAFETY: this is the slot's worker.
         let job = unsafe { slot.own_deque() }.pop();
-        guard.disarm();
+        mem::forget(guard);
         self.is_using_deque.set(false);
         job
     }

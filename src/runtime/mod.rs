@@ -17,8 +17,8 @@ mod wait;
 mod worker;
 
 pub(crate) use self::enter::{Borrow, adopt, enter};
-pub(crate) use self::fork::{Fork, Half, Origin, take_back_or_wait};
-pub(crate) use self::gate::{Barred, Pass};
+pub(crate) use self::fork::{Fork, Half, take_back_or_wait};
+pub(crate) use self::gate::Pass;
 pub(crate) use self::groups::Member;
 pub use self::groups::Priority;
 pub(crate) use self::local::Fifo;

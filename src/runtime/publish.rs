@@ -5,7 +5,7 @@
 use std::time::Duration;
 use std::{iter, thread};
 
-use super::{Fork, Origin, Publishing, Slot, Worker};
+use super::{Fork, Publishing, Slot, Worker};
 use crate::clock::Instant;
 use crate::context::{ContextRef, Region};
 use crate::job::forks::Forks;
@@ -34,7 +34,7 @@ unsafe fn push_locked(slot: &Slot, header: *const Header, context: ContextRef) {
     // SAFETY: a `join` runs inside its context and region, and returns only once it has taken its job back or seen
     // the latch set.
     unsafe {
-        let job = Fork::job(header, context, Origin(slot.index));
+        let job = Fork::job(header, context, Some(slot.index));
         slot.regions.push(context.get().region, job);
     }
 }
@@ -144,7 +144,7 @@ impl Worker {
             }
             for header in private {
                 match self.uses_deque_for(region) {
-                    true => self.push_deque(Fork::job(header, context, Origin(slot.index))),
+                    true => self.push_deque(Fork::job(header, context, Some(slot.index))),
                     false => push_locked(slot, header, context),
                 }
             }

@@ -5,11 +5,11 @@
 
 #![allow(unsafe_code)]
 
-use std::ptr;
 use std::time::Duration;
+use std::{mem, ptr};
 
 use super::find::{Policy, Reach};
-use super::worker::Attached;
+
 use super::{Borrow, Job, Registry, Worker};
 use crate::clock::Deadline;
 use crate::context::{Context, Region};
@@ -18,7 +18,7 @@ use crate::lifecycle::{AttachUntil, Lifecycle, Look, ParkKind, Taker};
 use crate::park::{Parker, Sleepers, Wakeup};
 use crate::spin;
 use crate::sys::stack;
-use crate::unwind::{self, AbortOnUnwind};
+use crate::unwind::{self, unwind_guard};
 
 /// How often a thread that is no worker yields before it parks.
 const OUTSIDE_YIELDS: u32 = 8;
@@ -85,7 +85,7 @@ impl Wait<'_> {
     /// Returns when the wait is over. Never unwinds.
     #[inline(always)]
     pub(crate) fn run(&self) {
-        let (_borrow, guard) = (Borrow::new(), AbortOnUnwind);
+        let (_borrow, guard) = (Borrow::new(), unwind_guard());
         let (mut job, mut parker) = (None, None);
         // SAFETY: the thread's workers outlast a `Borrow`.
         while let Some(worker) = unsafe { self.next_job(&mut job, &mut parker).as_ref() } {
@@ -94,7 +94,7 @@ impl Wait<'_> {
                 false => run_set_aside(worker, &mut job),
             }
         }
-        guard.disarm();
+        mem::forget(guard);
     }
 
     #[inline]
@@ -115,8 +115,7 @@ impl Wait<'_> {
                 self.wait_outside(parker);
                 return ptr::null();
             };
-            let workers = worker.attached(borrow.context().region);
-            let waiters = workers.map(|Attached { worker, region }| Waiter {
+            let waiters = worker.map_attached(borrow.context().region, |worker, region| Waiter {
                 wait: self,
                 worker,
                 policy: self.limit().policy(region, Reach::Jobs),

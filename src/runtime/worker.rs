@@ -54,13 +54,6 @@ impl AsRef<WorkerState> for Worker {
     }
 }
 
-/// One of a thread's workers, and the region that it is in.
-#[derive(Clone, Copy)]
-pub(super) struct Attached<'a> {
-    pub(super) worker: &'a Worker,
-    pub(super) region: Option<&'a Region<'a>>,
-}
-
 impl Worker {
     fn new(registry: &Arc<Registry>, state: WorkerState) -> Self {
         Self {
@@ -115,25 +108,23 @@ impl Worker {
         Self::with_current(|current| f(current.and_then(|own| own.chain().find(is_in_pool))))
     }
 
-    /// This worker, and the others that take part in its waits. There are others only if the thread has
-    /// had to replace missing threads.
-    pub(super) fn attached<'a>(
+    /// Maps this worker, and the others that take part in its waits, each with the region that it is in. There are
+    /// others only if the thread has had to replace missing threads.
+    pub(super) fn map_attached<'a, T>(
         &'a self,
         region: Option<&'a Region<'a>>,
-    ) -> impl Iterator<Item = Attached<'a>> + Clone {
-        let others = self.chain().scan(Some(region), |next, worker| {
+        map: impl Fn(&'a Self, Option<&'a Region<'a>>) -> T + Clone,
+    ) -> impl Iterator<Item = T> + Clone {
+        let all = self.chain().scan(Some(region), |next, worker| {
             let region = (*next)?;
             // A thread that was handed to a pool serves that pool alone.
             *next = (worker.state.mode != AttachUntil::Retired)
                 // SAFETY: the region is open further up this stack.
                 .then(|| region.or(unsafe { worker.outer_region.get() }));
-            Some(Attached { worker, region })
+            Some((worker, region))
         });
-        let own = Attached {
-            worker: self,
-            region,
-        };
-        iter::once(own).chain(others.filter(move |other| !ptr::eq(other.worker, self)))
+        let others = all.filter(move |&(other, _)| !ptr::eq(other, self));
+        (iter::once((self, region)).chain(others)).map(move |(worker, region)| map(worker, region))
     }
 
     /// This thread's workers, innermost first.

@@ -6,8 +6,8 @@
 use std::io;
 
 use super::AfterShutdown;
-use crate::clock::{Deadline, Instant, Moment};
-use crate::executor::{Backlog, Dispatcher, Ranked, Ready, TaskQueue, is_tombstone};
+use crate::clock::{Deadline, Instant};
+use crate::executor::{Backlog, Dispatcher, Moment, Ranked, Ready, TaskQueue, is_tombstone};
 use crate::lifecycle::{Growth, Locked, SlotReservation};
 use crate::stats::RunState;
 use crate::task::{Fate, RejectReason, Rejected, Task, Ticket};

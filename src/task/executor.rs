@@ -316,35 +316,46 @@ impl fmt::Debug for dyn Executor + '_ {
     }
 }
 
-macro_rules! forward_executor {
-    ($($pointer:ty),+) => {$(
-        impl<P: Executor + ?Sized> Executor for $pointer {
-            #[inline]
-            fn execute_task(&self, task: Task) -> Result<(), Rejected> {
-                P::execute_task(self, task)
-            }
-            fn stats(&self) -> Stats {
-                P::stats(self)
-            }
-            fn dump(&self) -> Dump {
-                P::dump(self)
-            }
-            fn run_state(&self) -> RunState {
-                P::run_state(self)
-            }
-            fn shutdown(&self) {
-                P::shutdown(self);
-            }
-            fn shutdown_now(&self) -> Vec<Task> {
-                P::shutdown_now(self)
-            }
-            fn await_termination(&self, timeout: Duration) -> bool {
-                P::await_termination(self, timeout)
-            }
-            fn await_idle(&self, timeout: Duration) -> bool {
-                P::await_idle(self, timeout)
-            }
+/// The methods of an [`Executor`] that stands for another, which `$inner` finds from `$this`.
+macro_rules! forwarding_methods {
+    (|$this:ident| $inner:expr) => {
+        #[inline]
+        fn execute_task(&$this, task: Task) -> Result<(), Rejected> {
+            $inner.execute_task(task)
         }
-    )+};
+        fn stats(&$this) -> Stats {
+            $inner.stats()
+        }
+        fn dump(&$this) -> Dump {
+            $inner.dump()
+        }
+        fn run_state(&$this) -> RunState {
+            $inner.run_state()
+        }
+        fn shutdown(&$this) {
+            $inner.shutdown();
+        }
+        fn shutdown_now(&$this) -> Vec<Task> {
+            $inner.shutdown_now()
+        }
+        fn await_termination(&$this, timeout: Duration) -> bool {
+            $inner.await_termination(timeout)
+        }
+        fn await_idle(&$this, timeout: Duration) -> bool {
+            $inner.await_idle(timeout)
+        }
+    };
 }
-forward_executor!(&P, Box<P>, Arc<P>);
+pub(crate) use forwarding_methods;
+
+impl<P: Executor + ?Sized> Executor for &P {
+    forwarding_methods!(|self| **self);
+}
+
+impl<P: Executor + ?Sized> Executor for Box<P> {
+    forwarding_methods!(|self| **self);
+}
+
+impl<P: Executor + ?Sized> Executor for Arc<P> {
+    forwarding_methods!(|self| **self);
+}

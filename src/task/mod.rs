@@ -35,7 +35,7 @@ pub use self::completions::Completions;
 pub use self::dump::Dump;
 pub use self::error::{InvokeError, Panic, RejectReason, Rejected, TaskError};
 pub use self::executor::Executor;
-pub(crate) use self::executor::Receiver;
+pub(crate) use self::executor::{Receiver, forwarding_methods};
 pub use self::handle::{Cancellation, Canceller, TaskHandle};
 pub(crate) use self::host::Host;
 pub(crate) use self::line::Line;

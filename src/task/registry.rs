@@ -8,7 +8,7 @@ use super::{RejectReason, Rejected, Task, Ticket};
 use crate::context::Stoppable;
 use crate::job::{Class, Work};
 use crate::monitor::Monitor;
-use crate::runtime::{self, Barred, Job, Member, Registry, Submitter, Worker};
+use crate::runtime::{self, Job, Member, Registry, Submitter, Worker};
 use crate::trace;
 
 struct Submitted(Task);
@@ -72,7 +72,10 @@ impl Registry {
             return Err(f);
         }
         Worker::with_current_in(self, |worker| {
-            let pass = worker.is_none().then(|| self.try_enter()).transpose();
+            let pass = worker
+                .is_none()
+                .then(|| self.try_enter().ok_or(()))
+                .transpose();
             if pass.is_err() || self.lifecycle.may_lack_workers() {
                 return Err(f);
             }
@@ -95,10 +98,12 @@ impl Registry {
             if let Some(worker) = worker {
                 return self.admit(task, Some(worker));
             }
-            let _pass = match self.try_enter() {
-                Ok(pass) => pass,
-                Err(Barred::ShutDown) => return Err(Rejected::new(task, RejectReason::ShutDown)),
-                Err(Barred::Inherited) => return Err(Rejected::new(task, RejectReason::Inherited)),
+            let Some(_pass) = self.try_enter() else {
+                let reason = match self.lifecycle.is_inherited() {
+                    true => RejectReason::Inherited,
+                    false => RejectReason::ShutDown,
+                };
+                return Err(Rejected::new(task, reason));
             };
             if let Err(cause) = self.lifecycle.ensure_staffed() {
                 return Err(Rejected::no_thread(task, Some(cause)));

@@ -39,8 +39,8 @@ impl Fate {
     /// Enters it in a pool's statistics, if it is one of those that they count.
     pub(super) fn count(self, monitor: &Monitor) {
         match self {
-            Self::Cancelled => monitor.count_cancelled(),
-            Self::TimedOut => monitor.count_timed_out(),
+            Self::Cancelled => _ = monitor.cancelled.fetch_add(1, Relaxed),
+            Self::TimedOut => _ = monitor.timed_out.fetch_add(1, Relaxed),
             Self::Discarded | Self::ShutDown | Self::NoThread => {}
         }
     }

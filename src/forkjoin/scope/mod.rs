@@ -5,40 +5,15 @@
 mod tasks;
 
 use std::fmt;
-use std::marker::PhantomData;
 
-use self::tasks::Tasks;
+pub use self::tasks::Scope;
 use super::broadcast::BroadcastContext;
 use super::global;
-use crate::runtime::Registry;
-use crate::runtime::SpawnOrder;
-
-/// Makes `'scope` invariant, so that it cannot shrink to admit a shorter borrow.
-type Invariant<'scope> = PhantomData<fn(&'scope ()) -> &'scope ()>;
-
-/// Spawns tasks that may borrow anything that outlives `'scope`. See [`scope`].
-#[repr(transparent)]
-pub struct Scope<'scope>(Tasks, Invariant<'scope>);
+use crate::runtime::{Registry, SpawnOrder};
 
 /// A [`Scope`] whose tasks start oldest first. See [`scope_fifo`].
 #[repr(transparent)]
-pub struct ScopeFifo<'scope>(Tasks, Invariant<'scope>);
-
-/// The face that a scope shows to its tasks.
-///
-/// # Safety
-/// The type must be a transparent wrapper of [`Tasks`].
-unsafe trait Face: Sync + Sized {
-    fn of(tasks: &Tasks) -> &Self {
-        // SAFETY: the implementor's promise.
-        unsafe { &*std::ptr::from_ref(tasks).cast() }
-    }
-}
-
-// SAFETY: it is `repr(transparent)`.
-unsafe impl Face for Scope<'_> {}
-// SAFETY: it is `repr(transparent)`.
-unsafe impl Face for ScopeFifo<'_> {}
+pub struct ScopeFifo<'scope>(Scope<'scope>);
 
 /// Runs `op`, which may [spawn](Scope::spawn) tasks that borrow from the caller, and returns when they
 /// and all that they spawned have ended.
@@ -123,9 +98,7 @@ where
 
 #[inline(always)]
 pub(super) fn open<'scope, R>(registry: &Registry, op: impl FnOnce(&Scope<'scope>) -> R) -> R {
-    Tasks::run(registry, registry.settings.spawn_order, |tasks| {
-        op(Face::of(tasks))
-    })
+    Scope::run(registry, registry.settings.spawn_order, op)
 }
 
 #[inline(always)]
@@ -133,75 +106,22 @@ pub(super) fn open_fifo<'scope, R>(
     registry: &Registry,
     op: impl FnOnce(&ScopeFifo<'scope>) -> R,
 ) -> R {
-    Tasks::run(registry, SpawnOrder::Fifo, |tasks| op(Face::of(tasks)))
-}
-
-impl<'scope> Scope<'scope> {
-    /// Adds a task to the scope. It is given the scope, to add more.
-    #[inline]
-    pub fn spawn<BODY>(&self, body: BODY)
-    where
-        BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
-    {
-        // SAFETY: `'scope` is a parameter of the call that runs the scope, so it outlasts the scope.
-        unsafe { self.0.spawn(move |tasks| body(Face::of(tasks))) }
-    }
-
-    /// Adds a task for each of the pool's workers, as in [`broadcast`](crate::broadcast).
-    pub fn spawn_broadcast<BODY>(&self, body: BODY)
-    where
-        BODY: Fn(&Scope<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
-    {
-        // SAFETY: as in `spawn`.
-        unsafe {
-            self.0
-                .spawn_broadcast(move |tasks, context| body(Face::of(tasks), context))
-        }
-    }
-
-    /// Drops the scope's tasks that have not started, and those that are added later, instead of running them.
-    /// The tasks that are running, and all that they fork, see [`is_cancelled`](crate::is_cancelled).
-    ///
-    /// The scope still waits for those, and returns its body's value. The body is the caller's code, which is
-    /// not cancelled: it can ask [`Scope::is_cancelled`].
-    ///
-    /// Only this call drops tasks: a scope inside a cancelled scope, task or token runs all of its own.
-    ///
-    /// ```
-    /// let found = std::sync::OnceLock::new();
-    /// forkpool::scope(|scope| {
-    ///     for n in 0..1000 {
-    ///         let found = &found;
-    ///         scope.spawn(move |scope| {
-    ///             if n * n == 289 {
-    ///                 found.get_or_init(|| n);
-    ///                 scope.cancel();
-    ///             }
-    ///         });
-    ///     }
-    /// });
-    /// assert_eq!(found.get(), Some(&17));
-    /// ```
-    pub fn cancel(&self) {
-        self.0.flag().cancel();
-    }
-
-    /// What [`is_cancelled`](crate::is_cancelled) tells this scope's tasks: whether [`cancel`](Self::cancel) has
-    /// been called, or the code that opened the scope is cancelled.
-    pub fn is_cancelled(&self) -> bool {
-        self.0.is_cancelled()
-    }
+    Scope::run(registry, SpawnOrder::Fifo, |scope| op(ScopeFifo::of(scope)))
 }
 
 impl<'scope> ScopeFifo<'scope> {
+    fn of<'a>(scope: &'a Scope<'scope>) -> &'a Self {
+        // SAFETY: the wrapper is `repr(transparent)`.
+        unsafe { &*std::ptr::from_ref(scope).cast() }
+    }
+
     /// Adds a task to the scope, behind those that this thread added before.
     #[inline]
     pub fn spawn_fifo<BODY>(&self, body: BODY)
     where
         BODY: FnOnce(&ScopeFifo<'scope>) + Send + 'scope,
     {
-        // SAFETY: as in `Scope::spawn`.
-        unsafe { self.0.spawn(move |tasks| body(Face::of(tasks))) }
+        self.0.spawn(move |scope| body(Self::of(scope)));
     }
 
     /// Adds a task for each of the pool's workers, as in [`broadcast`](crate::broadcast).
@@ -209,16 +129,12 @@ impl<'scope> ScopeFifo<'scope> {
     where
         BODY: Fn(&ScopeFifo<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
     {
-        // SAFETY: as in `Scope::spawn`.
-        unsafe {
-            self.0
-                .spawn_broadcast(move |tasks, context| body(Face::of(tasks), context))
-        }
+        (self.0).spawn_broadcast(move |scope, context| body(Self::of(scope), context));
     }
 
     /// As [`Scope::cancel`].
     pub fn cancel(&self) {
-        self.0.flag().cancel();
+        self.0.cancel();
     }
 
     /// As [`Scope::is_cancelled`].

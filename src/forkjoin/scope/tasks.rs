@@ -1,5 +1,6 @@
-//! The tasks of one scope, whatever their lifetime and order.
+//! A scope and its tasks, in either order.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::{iter, panic, ptr};
@@ -27,8 +28,9 @@ enum Opener {
     PlainThread,
 }
 
-/// A reference to a scope is only ever lent to code that holds a unit of its counter.
-pub(super) struct Tasks {
+/// Spawns tasks that may borrow anything that outlives `'scope`. See [`scope`](crate::scope).
+// A reference to a scope is only ever lent to code that holds a unit of its counter.
+pub struct Scope<'scope> {
     registry: *const Registry,
     /// The opener's context with the scope's flag, whoever spawns the task: it is the opener who waits for it.
     context: ContextRef,
@@ -38,14 +40,16 @@ pub(super) struct Tasks {
     /// Null, or a box. The counter orders it.
     first_panic: AtomicPtr<Payload>,
     counter: ScopeCounter,
+    /// Makes `'scope` invariant, so that it cannot shrink to admit a shorter borrow.
+    invariant: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
 
 // SAFETY: the registry's pointer stands for a `&Registry`, which is `Sync`, and a payload is `Send`.
-unsafe impl Sync for Tasks {}
+unsafe impl Sync for Scope<'_> {}
 // SAFETY: as for `Sync`.
-unsafe impl Send for Tasks {}
+unsafe impl Send for Scope<'_> {}
 
-impl Tasks {
+impl<'scope> Scope<'scope> {
     /// Runs `body` on this thread, and waits for the scope's tasks.
     #[inline(always)]
     pub(super) fn run<R>(
@@ -102,24 +106,25 @@ impl Tasks {
             region: own_region.or(outer.region),
             ..*outer
         };
-        let tasks = Self {
+        let scope = Self {
             registry,
             context: ContextRef::to(&context),
             opener,
             fifos: (order == SpawnOrder::Fifo).then(|| new_fifos(registry)),
             first_panic: AtomicPtr::new(ptr::null_mut()),
             counter: ScopeCounter::new(),
+            invariant: PhantomData,
         };
-        let result = unwind::catch(|| body(&tasks)).map_err(|payload| tasks.record(payload));
+        let result = unwind::catch(|| body(&scope)).map_err(|payload| scope.record(payload));
         Worker::with_current_in(registry, |worker| match worker {
             Some(worker) => {
                 // SAFETY: this is the body's unit. The counter stays until the wait is over.
-                unsafe { worker.credit.earn(&tasks.counter) };
-                unwind::abort_on_unwind(|| worker.wait_for_scope(&tasks.counter.done, own_region));
+                unsafe { worker.credit.earn(&scope.counter) };
+                unwind::abort_on_unwind(|| worker.wait_for_scope(&scope.counter.done, own_region));
             }
-            None => tasks.wait_outside(Limit::to(own_region)),
+            None => scope.wait_outside(Limit::to(own_region)),
         });
-        match (tasks.first_panic.load(Relaxed), result) {
+        match (scope.first_panic.load(Relaxed), result) {
             (payload, Ok(result)) if payload.is_null() => result,
             (payload, result) => {
                 unwind::discard(result);
@@ -136,14 +141,10 @@ impl Tasks {
     }
 
     #[inline]
-    pub(super) fn flag(&self) -> &ScopeFlag<'_> {
+    fn flag(&self) -> &ScopeFlag<'_> {
         self.context()
             .scope
             .expect("a scope's context has its flag")
-    }
-
-    pub(super) fn is_cancelled(&self) -> bool {
-        self.context().is_cancelled()
     }
 
     /// Ends the body, and waits for the tasks, on a thread that is no current worker of the pool.
@@ -177,15 +178,18 @@ impl Tasks {
         }
     }
 
-    /// # Safety
-    /// What `body` borrows must outlast the scope.
+    /// Adds a task to the scope. It is given the scope, to add more.
     #[inline]
-    pub(super) unsafe fn spawn(&self, body: impl FnOnce(&Self) + Send) {
+    pub fn spawn<BODY>(&self, body: BODY)
+    where
+        BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
+    {
         let span = trace::carry();
-        let body = move |tasks: &Self| span.in_scope(|| body(tasks));
+        let body = move |scope: &Self| span.in_scope(|| body(scope));
         let registry = self.registry();
         // SAFETY: the caller holds a unit. The task gets one too, which keeps the scope, its queues and
         // its context until the task has run. Each token that has yet to take a task leaves one queued.
+        // `'scope` is a parameter of the call that runs the scope, so what `body` borrows outlasts the scope.
         Worker::with_current_in(registry, |worker| unsafe {
             match worker {
                 Some(worker) => worker.credit.spend(&self.counter),
@@ -210,24 +214,56 @@ impl Tasks {
         registry.lifecycle.work_if_unstaffed();
     }
 
-    /// # Safety
-    /// What `body` borrows must outlast the scope.
-    pub(super) unsafe fn spawn_broadcast<F>(&self, body: F)
+    /// Adds a task for each of the pool's workers, as in [`broadcast`](crate::broadcast).
+    pub fn spawn_broadcast<BODY>(&self, body: BODY)
     where
-        F: Fn(&Self, BroadcastContext<'_>) + Send + Sync,
+        BODY: Fn(&Scope<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
     {
         let (registry, span) = (self.registry(), trace::carry());
-        let body = move |tasks: &Self| {
-            span.in_scope(|| BroadcastContext::with(|context| body(tasks, context)))
+        let body = move |scope: &Self| {
+            span.in_scope(|| BroadcastContext::with(|context| body(scope, context)))
         };
         self.draw_from_outside(registry.num_threads);
         let shares = iter::repeat_n(Arc::new(body), registry.num_threads).map(|body| {
-            let body = move |tasks: &Self| body(tasks);
-            // SAFETY: the task has a unit, which keeps the scope until the task has run.
+            let body = move |scope: &Self| body(scope);
+            // SAFETY: the task has a unit, which keeps the scope until the task has run. `'scope` outlasts the scope.
             unsafe { Job::new(ScopedTask::of(self, body)) }
         });
         // SAFETY: the units keep the region too.
         unsafe { registry.post_to_all(shares, self.context().region) };
+    }
+
+    /// Drops the scope's tasks that have not started, and those that are added later, instead of running them.
+    /// The tasks that are running, and all that they fork, see [`is_cancelled`](crate::is_cancelled).
+    ///
+    /// The scope still waits for those, and returns its body's value. The body is the caller's code, which is
+    /// not cancelled: it can ask [`Scope::is_cancelled`].
+    ///
+    /// Only this call drops tasks: a scope inside a cancelled scope, task or token runs all of its own.
+    ///
+    /// ```
+    /// let found = std::sync::OnceLock::new();
+    /// forkpool::scope(|scope| {
+    ///     for n in 0..1000 {
+    ///         let found = &found;
+    ///         scope.spawn(move |scope| {
+    ///             if n * n == 289 {
+    ///                 found.get_or_init(|| n);
+    ///                 scope.cancel();
+    ///             }
+    ///         });
+    ///     }
+    /// });
+    /// assert_eq!(found.get(), Some(&17));
+    /// ```
+    pub fn cancel(&self) {
+        self.flag().cancel();
+    }
+
+    /// What [`is_cancelled`](crate::is_cancelled) tells this scope's tasks: whether [`cancel`](Self::cancel) has
+    /// been called, or the code that opened the scope is cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.context().is_cancelled()
     }
 
     fn draw_from_outside(&self, units: usize) {
@@ -247,25 +283,25 @@ fn new_fifos(registry: &Registry) -> Box<[Fifo]> {
 }
 
 /// A task of a scope, with one unit of its counter.
-struct ScopedTask<F> {
+struct ScopedTask<'scope, F> {
     /// Not a reference, since the scope may be gone before `run` returns.
-    tasks: *const Tasks,
+    scope: *const Scope<'scope>,
     /// Wrapped for the same reason: references in an argument would have to last until `run` returns.
     body: MaybeUninit<F>,
 }
 
-impl<F> ScopedTask<F> {
+impl<'scope, F> ScopedTask<'scope, F> {
     #[inline]
-    fn of(tasks: &Tasks, body: F) -> Self {
+    fn of(scope: &Scope<'scope>, body: F) -> Self {
         let body = MaybeUninit::new(body);
-        Self { tasks, body }
+        Self { scope, body }
     }
 }
 
-// SAFETY: the pointer stands for a `&Tasks`, and `Tasks` is `Sync`.
-unsafe impl<F: Send> Send for ScopedTask<F> {}
+// SAFETY: the pointer stands for a `&Scope`, and `Scope` is `Sync`.
+unsafe impl<F: Send> Send for ScopedTask<'_, F> {}
 
-impl<F: FnOnce(&Tasks) + Send> Work<Worker> for ScopedTask<F> {
+impl<'scope, F: FnOnce(&Scope<'scope>) + Send> Work<Worker> for ScopedTask<'scope, F> {
     const CLASS: Class = Class::Scoped;
 
     #[inline]
@@ -273,20 +309,20 @@ impl<F: FnOnce(&Tasks) + Send> Work<Worker> for ScopedTask<F> {
         // SAFETY: the unit keeps the scope and its context, until it is handed over as the last step.
         // The body is initialised, and read only here.
         unsafe {
-            let tasks = &*self.tasks;
-            worker.credit.turn_to(&tasks.counter);
-            runtime::adopt(tasks.context(), || {
+            let scope = &*self.scope;
+            worker.credit.turn_to(&scope.counter);
+            runtime::adopt(scope.context(), || {
                 let run_or_drop = || {
                     let body = self.body.assume_init_read();
-                    if !tasks.flag().is_cancelled() {
-                        body(tasks);
+                    if !scope.flag().is_cancelled() {
+                        body(scope);
                     }
                 };
                 if let Err(payload) = unwind::catch(run_or_drop) {
-                    tasks.record(payload);
+                    scope.record(payload);
                 }
             });
-            worker.credit.earn(&raw const (*self.tasks).counter);
+            worker.credit.earn(&raw const (*self.scope).counter);
         }
     }
 }
