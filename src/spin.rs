@@ -24,29 +24,18 @@ thread_local! {
     static LAST_YIELD: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
-/// What a spin does if its poll fails.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Phase {
-    Pausing,
-    Yielding,
-}
-
 /// Polls between pauses, and then between up to so many yields, unless the host is busy.
-/// A model polls once.
+/// `poll` is told how many yields there have been. A model polls once.
 #[inline]
-pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut(Phase) -> Option<T>) -> Option<T> {
+pub(crate) fn spin<T>(yields: u32, mut poll: impl FnMut(u32) -> Option<T>) -> Option<T> {
     // A pause only holds up the threads that share the core.
     let shares_core = (SLOW_YIELD / 256..SLOW_YIELD).contains(&LAST_YIELD.get());
     for round in PAUSING_ROUNDS * u32::from(shares_core).. {
-        let phase = match round {
-            ..PAUSING_ROUNDS => Phase::Pausing,
-            _ => Phase::Yielding,
-        };
-        if let found @ Some(_) = poll(phase) {
+        if let found @ Some(_) = poll(round.saturating_sub(PAUSING_ROUNDS)) {
             return found;
         } else if MODELLED {
             break;
-        } else if phase == Phase::Pausing {
+        } else if round < PAUSING_ROUNDS {
             pause(PAUSES_PER_ROUND);
         } else if round >= PAUSING_ROUNDS + yields || !yield_unless_banned() {
             break;

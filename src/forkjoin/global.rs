@@ -36,7 +36,7 @@ pub(crate) fn existing() -> Result<&'static Registry, *mut Registry> {
         .ok_or(global)
 }
 
-fn publish(registry: &Arc<Registry>) -> Built {
+pub(crate) fn publish(registry: &Arc<Registry>) -> Built {
     let new = Arc::as_ptr(registry).cast_mut();
     let replace = |stale| {
         GLOBAL
@@ -48,12 +48,6 @@ fn publish(registry: &Arc<Registry>) -> Built {
     }
     std::mem::forget(Arc::clone(registry));
     Ok(())
-}
-
-/// Makes `pool` the global pool of one execution of a model.
-#[cfg(all(test, loom))]
-pub(crate) fn publish_in_model(pool: &super::ThreadPool) {
-    assert!(publish(&pool.registry).is_ok());
 }
 
 pub(super) fn build(options: BuilderConfig, handler: Option<SpawnHandler<'_>>) -> Built {

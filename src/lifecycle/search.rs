@@ -2,7 +2,7 @@
 
 use super::idle::IdleState;
 use super::{Drain, Lifecycle, Look, Pending, Source, Taker, WorkerState};
-use crate::spin::Phase;
+
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// About so many searchers look everywhere in each round, and the others only at their mail. More would
@@ -31,7 +31,7 @@ impl<S: Source> Lifecycle<S> {
             rounds_to_skip = rounds_between_looks();
         }
         let mut quiet_rounds = 0;
-        let round = |phase| {
+        let round = |yields| {
             let found = if rounds_to_skip > 0 {
                 rounds_to_skip -= 1;
                 poll(Look::Mail)
@@ -39,7 +39,7 @@ impl<S: Source> Lifecycle<S> {
                 rounds_to_skip = rounds_between_looks();
                 poll(Look::Anywhere)
             };
-            quiet_rounds += u32::from(phase == Phase::Yielding && self.is_quiet());
+            quiet_rounds += u32::from(yields > 0 && self.is_quiet());
             let is_in_vain = quiet_rounds > worker.quiet_yields.get();
             let gives_up =
                 taker == Taker::BetweenJobs && (is_in_vain || self.idle.is_slot_wanted());

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::{AttachUntil, Taker};
-use crate::spin::{self, Phase};
+use crate::spin;
 
 /// How often an idle worker's search yields the core at most.
 const MOST_YIELDS: u32 = 64;
@@ -40,7 +40,7 @@ impl WorkerState {
 
     /// Polls for as long as the search of such a taker lasts at most.
     #[inline]
-    pub(crate) fn spin<T>(&self, taker: Taker, poll: impl FnMut(Phase) -> Option<T>) -> Option<T> {
+    pub(crate) fn spin<T>(&self, taker: Taker, poll: impl FnMut(u32) -> Option<T>) -> Option<T> {
         let yields = match taker {
             Taker::Any => WAITER_YIELDS,
             Taker::BetweenJobs if self.mode == AttachUntil::Retired => MOST_YIELDS,

@@ -99,7 +99,7 @@ fn a_stalled_group_gets_a_worker_beyond_its_share() {
             let first = unexplored(|| occupy(&low));
             low.spawn(second_ran.setter());
             // As if the clock's thread had slept through so many ticks.
-            (0..3).for_each(|_| pool.registry.groups.tick());
+            (0..3).for_each(|_| pool.registry.groups.arbiter.tick());
             second_ran.wait();
             first.set();
         });

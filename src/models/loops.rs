@@ -4,7 +4,7 @@
 
 use super::setup::{as_adopted, run_next, spawn_adopted, workers};
 use super::{Event, Preemptions, Runs, check, clean_up, unexplored};
-use crate::forkjoin::global::publish_in_model;
+use crate::forkjoin::global;
 use crate::parallel::engine::Order;
 use crate::parallel::engine::remainder::Remainder;
 use crate::parallel::engine::seats::Seats;
@@ -27,7 +27,7 @@ fn against_a_helper(caller: Caller, call: impl FnOnce()) {
     let helper = spawn_adopted(&pool, 1, |worker| _ = run_next(worker));
     match caller {
         Caller::Outside => {
-            publish_in_model(&pool);
+            global::publish(&pool.registry).unwrap();
             call();
         }
         Caller::Worker => as_adopted(&pool, 0, |_| call()),
@@ -87,7 +87,7 @@ fn a_loops_item_behind_one_that_blocks_is_not_stranded() {
             };
             let call = || parallel::for_each(items(2), item);
             match caller {
-                Caller::Outside => (publish_in_model(&pool), call()).1,
+                Caller::Outside => (global::publish(&pool.registry).unwrap(), call()).1,
                 Caller::Worker => pool.install(call),
             }
             clean_up(&pool);

@@ -87,7 +87,7 @@ impl Registry {
             nominal_stack: stack::nominal(config.threads.stack_size),
             settings,
             queue_bound: None,
-            lifecycle: Lifecycle::new(groups.weak_owner().clone(), config, limits, ()),
+            lifecycle: Lifecycle::new(groups.owner.clone(), config, limits, ()),
             groups,
         }
     }
@@ -315,7 +315,7 @@ impl Source for Registry {
     }
 
     fn report_load(&self, before: Load, now: Load) -> Terms {
-        self.groups.report_load(before, now)
+        (self.groups.arbiter).report(self.lifecycle.source(), before, now)
     }
 
     fn after_last_worker(&self) {

@@ -21,7 +21,7 @@ use crate::sync::atomic::{Ordering::SeqCst, fence};
 const TICK: Duration = Duration::from_millis(25);
 const QUIET_TICKS: u8 = 2;
 
-pub(super) struct Arbiter<M> {
+pub(crate) struct Arbiter<M> {
     /// Locked after a member's own lock.
     state: Mutex<State<M>>,
     /// The threads to wake when no member is busy.
@@ -107,7 +107,8 @@ impl<M: Member> Arbiter<M> {
         Arc::new(Self { state, sleepers })
     }
 
-    pub(super) fn report(self: &Arc<Self>, member: Arc<M>, before: Load, load: Load) -> Terms {
+    /// As [`Source::report_load`](crate::lifecycle::Source::report_load).
+    pub(crate) fn report(self: &Arc<Self>, member: Arc<M>, before: Load, load: Load) -> Terms {
         probe!(LOCKS);
         let state = &mut *self.state.lock();
         if member.groups().is_pool() {
@@ -175,7 +176,8 @@ impl<M: Member> Arbiter<M> {
         }
     }
 
-    pub(super) fn tick(&self) {
+    /// The time-out of the clock. To a model it is an event.
+    pub(crate) fn tick(&self) {
         let held_back =
             |active: &Active<M>| active.load.is_held_back.then(|| active.member.clone());
         let members = Vec::from_iter(self.state.lock().active.iter().filter_map(held_back));

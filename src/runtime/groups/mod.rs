@@ -14,7 +14,7 @@ use self::arbiter::Arbiter;
 pub use self::shares::Priority;
 use crate::clock::Deadline;
 use crate::context::Signal;
-use crate::lifecycle::{Load, Source, Terms};
+use crate::lifecycle::Source;
 use crate::stats::{RunState, Stats};
 use crate::sync::Mutex;
 
@@ -45,8 +45,8 @@ struct Roster<M> {
 
 /// One member's part. Its atomics are relaxed.
 pub(crate) struct Groups<M> {
-    owner: Weak<M>,
-    arbiter: Arc<Arbiter<M>>,
+    pub(crate) owner: Weak<M>,
+    pub(crate) arbiter: Arc<Arbiter<M>>,
     roster: Arc<Mutex<Roster<M>>>,
     pub(crate) priority: Priority,
     /// Numbers a pool's groups in the order of their creation, from 1.
@@ -101,10 +101,6 @@ impl<M: Member> Groups<M> {
         Some(group)
     }
 
-    pub(crate) fn weak_owner(&self) -> &Weak<M> {
-        &self.owner
-    }
-
     fn owner(&self) -> Arc<M> {
         self.owner.upgrade().expect("a member owns its part")
     }
@@ -131,17 +127,6 @@ impl<M: Member> Groups<M> {
         if self.quiet_ticks.load(Relaxed) > 0 {
             self.quiet_ticks.store(0, Relaxed);
         }
-    }
-
-    /// As [`Source::report_load`].
-    pub(crate) fn report_load(&self, before: Load, now: Load) -> Terms {
-        self.arbiter.report(self.owner(), before, now)
-    }
-
-    /// The time-out of the arbiter's clock, as an event for a model.
-    #[cfg(all(test, loom))]
-    pub(crate) fn tick(&self) {
-        self.arbiter.tick();
     }
 
     /// Called twice: when the member's last handle is gone, and when its last worker is.
