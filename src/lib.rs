@@ -124,14 +124,14 @@ pub use executor::{
 };
 pub use forkjoin::{
     BroadcastContext, Group, GroupBuilder, Scope, ScopeFifo, ThreadPool, ThreadPoolBuildError,
-    ThreadPoolBuilder, Yield, blocking, broadcast, current_num_threads,
-    current_thread_has_pending_tasks, current_thread_index, dump, in_place_scope,
-    in_place_scope_fifo, isolate, join, join_context, max_num_threads, scope, scope_fifo, spawn,
-    spawn_broadcast, spawn_fifo, stats, yield_local, yield_now,
+    ThreadPoolBuilder, blocking, broadcast, current_num_threads, current_thread_has_pending_tasks,
+    current_thread_index, dump, in_place_scope, in_place_scope_fifo, isolate, join, join_context,
+    max_num_threads, scope, scope_fifo, spawn, spawn_broadcast, spawn_fifo, stats, yield_local,
+    yield_now,
 };
 pub use job::frame::FnContext;
 pub use lifecycle::ThreadBuilder;
-pub use runtime::{Priority, Publishing, SpawnOrder};
+pub use runtime::{Priority, Publishing, SpawnOrder, Yield};
 pub use schedule::{
     AfterShutdown, MissedRuns, Periodic, ScheduledExecutor, ScheduledExecutorBuilder,
 };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
-use crate::clock::Deadline;
+use crate::clock::{self, Deadline};
 use crate::process::Process;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::Relaxed;
@@ -63,7 +63,7 @@ impl Parker {
         let mut state = self.0.state.lock();
         if *state != State::Notified {
             *state = State::Parked;
-            state = self.0.notified.wait(state, timeout);
+            state = clock::wait(&self.0.notified, state, timeout);
         }
         *state = State::Running;
     }

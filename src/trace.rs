@@ -33,7 +33,7 @@ const _: () = assert!(cfg!(feature = "tracing") || size_of::<Carried>() == 0);
 
 #[cfg(feature = "tracing")]
 mod enabled {
-    use std::fmt::{self, Write};
+    use std::io::Write;
     use std::mem;
 
     use tracing::dispatcher::{self, DefaultGuard};
@@ -167,18 +167,10 @@ mod enabled {
     impl Extent {
         /// Only `Debug` tells. If its text changes, all count as scoped, which leaks nothing between tasks.
         fn of(dispatch: &Dispatch) -> Self {
-            struct FirstWord {
-                is_global: bool,
-            }
-            impl Write for FirstWord {
-                fn write_str(&mut self, word: &str) -> fmt::Result {
-                    self.is_global = word == "Dispatch::Global";
-                    Err(fmt::Error)
-                }
-            }
-            let mut word = FirstWord { is_global: false };
-            let _cut_short = write!(word, "{dispatch:?}");
-            if !word.is_global {
+            const GLOBAL: &[u8] = b"Dispatch::Global";
+            let mut start = [0; GLOBAL.len()];
+            let _cut_short = write!(&mut start[..], "{dispatch:?}");
+            if start != GLOBAL {
                 Self::Scoped
             } else if dispatch.is::<NoSubscriber>() {
                 Self::Nobody

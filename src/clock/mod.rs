@@ -3,9 +3,11 @@
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod estimated;
 
+use std::sync::PoisonError;
 use std::time::Duration;
 
 pub(crate) use self::source::{CAN_TIME_WORK, Instant, from_std};
+use crate::sync::{Condvar, MutexGuard};
 use crate::sys::timer_slack;
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
@@ -23,6 +25,22 @@ mod source {
     pub(crate) fn from_std(time: std::time::Instant) -> Instant {
         time
     }
+}
+
+/// Waits for a notification or the time-out, if there is one. May also return for no reason.
+pub(crate) fn wait<'a, T>(
+    condvar: &Condvar,
+    guard: MutexGuard<'a, T>,
+    timeout: Option<Duration>,
+) -> MutexGuard<'a, T> {
+    let Some(timeout) = timeout else {
+        return condvar.wait(guard).unwrap_or_else(PoisonError::into_inner);
+    };
+    #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+    return estimated::wait_timeout(condvar, guard, timeout);
+    #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+    (condvar.wait_timeout(guard, timeout))
+        .map_or_else(|error| error.into_inner().0, |woken| woken.0)
 }
 
 /// When a wait gives up.

@@ -265,7 +265,7 @@ impl<B: Backlog> Dispatcher<B> {
 
     #[inline]
     fn settle(&self, local: &WorkerLocal) -> Locked<'_, Self> {
-        let mut locked = self.lifecycle.lock_politely(&local.contention);
+        let mut locked = self.lifecycle.lock_with(Some(&local.contention));
         let owed = local.owed.replace(Owed::Nothing);
         locked.guarded.active -= usize::from(owed != Owed::Nothing);
         locked.guarded.completed += u64::from(owed == Owed::Completed);

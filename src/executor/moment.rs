@@ -16,9 +16,9 @@ impl Epoch {
     #[inline]
     pub(crate) fn moment(self, time: Instant) -> Moment {
         let nanos = |span: Duration| span.as_nanos().try_into().unwrap_or(i64::MAX);
-        Moment(match time.checked_duration_since(self.0) {
-            Some(after) => nanos(after),
-            None => -nanos(self.0 - time),
+        Moment(match time >= self.0 {
+            true => nanos(time - self.0),
+            false => -nanos(self.0 - time),
         })
     }
 

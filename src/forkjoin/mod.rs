@@ -34,4 +34,4 @@ pub use join::{join, join_context};
 pub use pool::ThreadPool;
 pub use scope::{Scope, ScopeFifo, in_place_scope, in_place_scope_fifo, scope, scope_fifo};
 pub use spawn::{spawn, spawn_fifo};
-pub use yielding::{Yield, current_thread_has_pending_tasks, yield_local, yield_now};
+pub use yielding::{current_thread_has_pending_tasks, yield_local, yield_now};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::broadcast::{self, BroadcastContext};
 use super::builder::ThreadPoolBuilder;
 use super::scope::{self, Scope, ScopeFifo};
-use super::yielding::{self, Yield};
-use crate::runtime::{Member, Registry, SpawnOrder, Worker};
+use super::yielding;
+use crate::runtime::{Member, Registry, SpawnOrder, Worker, Yield};
 use crate::settings_error::SettingsError;
 use crate::stats::RunState;
 

@@ -1,15 +1,6 @@
 //! Running one pending job in the middle of another.
 
-use crate::runtime::Worker;
-
-/// What [`yield_now`] or [`yield_local`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Yield {
-    /// It ran a job.
-    Executed,
-    /// It found no job that it could run.
-    Idle,
-}
+use crate::runtime::{Worker, Yield};
 
 /// Runs one of the pool's pending jobs, if there is one. Returns `None` outside a pool.
 ///
@@ -28,7 +19,7 @@ pub enum Yield {
 /// # Ok::<(), forkpool::ThreadPoolBuildError>(())
 /// ```
 pub fn yield_now() -> Option<Yield> {
-    yield_with(Worker::yield_now)
+    Worker::with_current(|worker| worker.map(Worker::yield_now))
 }
 
 /// Like [`yield_now`], but looks only at this worker's own jobs.
@@ -37,7 +28,7 @@ pub fn yield_now() -> Option<Yield> {
 /// assert_eq!(forkpool::yield_local(), None, "this thread is not a worker");
 /// ```
 pub fn yield_local() -> Option<Yield> {
-    yield_with(Worker::yield_local)
+    Worker::with_current(|worker| worker.map(Worker::yield_local))
 }
 
 /// Whether this worker has forked or spawned work that nobody has started. Returns `None` outside a
@@ -51,13 +42,4 @@ pub fn yield_local() -> Option<Yield> {
 /// ```
 pub fn current_thread_has_pending_tasks() -> Option<bool> {
     Worker::with_current(|worker| worker.map(Worker::has_pending_jobs))
-}
-
-fn yield_with(run_one: fn(&Worker) -> bool) -> Option<Yield> {
-    let has_run = Worker::with_current(|worker| worker.map(run_one))?;
-    Some(if has_run {
-        Yield::Executed
-    } else {
-        Yield::Idle
-    })
 }

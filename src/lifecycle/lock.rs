@@ -69,19 +69,14 @@ impl<S: Source> Drop for Wakes<'_, S> {
 impl<S: Source> Lifecycle<S> {
     #[inline]
     pub(crate) fn lock(&self) -> Locked<'_, S> {
-        self.abort_if_inherited();
-        self.guard(self.shared.lock())
+        self.lock_with(None)
     }
 
-    /// For a worker that takes the lock for each job.
+    /// With `contention`, for a worker that takes the lock for each job.
     #[inline]
-    pub(crate) fn lock_politely(&self, contention: &Contention) -> Locked<'_, S> {
+    pub(crate) fn lock_with(&self, contention: Option<&Contention>) -> Locked<'_, S> {
         self.abort_if_inherited();
-        self.guard(contention.lock(&self.shared))
-    }
-
-    #[inline]
-    fn guard<'a>(&'a self, shared: MutexGuard<'a, Shared<S::Guarded>>) -> Locked<'a, S> {
+        let shared = contention.map_or_else(|| self.shared.lock(), |own| own.lock(&self.shared));
         probe!(LOCKS);
         let wakes = Wakes {
             lifecycle: self,

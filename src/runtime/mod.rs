@@ -27,6 +27,7 @@ pub(crate) use self::queues::{Caller, Submitter};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::settings::Settings;
 pub use self::settings::{Publishing, SpawnOrder};
+pub use self::wait::Yield;
 pub(crate) use self::wait::{Limit, Wait};
 pub(crate) use self::worker::Worker;
 

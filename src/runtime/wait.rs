@@ -39,6 +39,15 @@ pub(crate) enum Wait<'a> {
     },
 }
 
+/// What [`yield_now`](crate::yield_now) or [`yield_local`](crate::yield_local) did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Yield {
+    /// It ran a job.
+    Executed,
+    /// It found no job that it could run.
+    Idle,
+}
+
 /// Which jobs a wait may start.
 #[derive(Clone, Copy)]
 pub(crate) enum Limit<'a> {
@@ -185,8 +194,16 @@ impl Wait<'_> {
     #[inline(never)]
     fn park<'a>(&self, waiters: impl Iterator<Item = Waiter<'a>> + Clone, parker: &Parker) {
         let waits = Parker::waits_begun();
-        waiters.clone().for_each(|each| each.sign_up(parker));
-        if !waiters.clone().any(|each| each.has_work()) {
+        for each in waiters.clone() {
+            each.sleepers().for_each(|sleepers| sleepers.add(parker));
+            (each.lifecycle()).begin_park(&each.worker.state, each.park_kind(), parker);
+        }
+        let is_unstaffed = || waiters.clone().any(|each| each.lifecycle().is_unstaffed());
+        if !waiters
+            .clone()
+            .any(|each| each.worker.may_find(each.policy))
+            && !is_unstaffed()
+        {
             let relaying = waiters.clone().filter(Waiter::relays_calls);
             relaying.for_each(|each| each.worker.relay_calls(parker));
             // Starting a thread can run foreign code. If that has waited too, it may have used up a wake-up.
@@ -194,8 +211,11 @@ impl Wait<'_> {
                 parker.park(self.timeout());
             }
         }
-        waiters.clone().for_each(|each| each.sign_off(parker));
-        if waiters.clone().any(|each| each.lifecycle().is_unstaffed()) {
+        for each in waiters.clone() {
+            each.lifecycle().end_park(&each.worker.state);
+            each.sleepers().for_each(|sleepers| sleepers.remove(parker));
+        }
+        if is_unstaffed() {
             waiters.clone().for_each(|each| each.stop_searching());
             waiters.for_each(|each| each.lifecycle().work_if_unstaffed());
         }
@@ -277,20 +297,6 @@ impl<'a> Waiter<'a> {
         let for_region = region.map(|region| registry.sleepers_in(region));
         for_calls.into_iter().chain(for_region)
     }
-
-    fn sign_up(&self, parker: &Parker) {
-        self.sleepers().for_each(|sleepers| sleepers.add(parker));
-        (self.lifecycle()).begin_park(&self.worker.state, self.park_kind(), parker);
-    }
-
-    fn has_work(&self) -> bool {
-        self.worker.may_find(self.policy) || self.lifecycle().is_unstaffed()
-    }
-
-    fn sign_off(&self, parker: &Parker) {
-        self.lifecycle().end_park(&self.worker.state);
-        self.sleepers().for_each(|sleepers| sleepers.remove(parker));
-    }
 }
 
 impl Worker {
@@ -334,8 +340,8 @@ impl Worker {
         Wait::Jobs { pool, latch, limit }.run();
     }
 
-    /// Runs one of the pool's jobs, and says whether there was one.
-    pub(crate) fn yield_now(&self) -> bool {
+    /// Runs one of the pool's jobs, if there is one.
+    pub(crate) fn yield_now(&self) -> Yield {
         // A caller that polls never parks, so nothing else would get it the forks of a blocked worker.
         self.yield_to(|policy| {
             (self.find(policy, Look::Anywhere)).or_else(|| self.find(policy, Look::Last))
@@ -343,7 +349,7 @@ impl Worker {
     }
 
     /// Like `yield_now`, for this worker's own jobs.
-    pub(crate) fn yield_local(&self) -> bool {
+    pub(crate) fn yield_local(&self) -> Yield {
         self.yield_to(|policy| {
             let own = (policy.reach != Reach::Broadcasts).then(|| self.pop(policy.region));
             let task = || (policy.takes_tasks()).then(|| self.take_own_task())?;
@@ -351,14 +357,14 @@ impl Worker {
         })
     }
 
-    fn yield_to(&self, find: impl FnOnce(Policy<'_>) -> Option<Job>) -> bool {
+    fn yield_to(&self, find: impl FnOnce(Policy<'_>) -> Option<Job>) -> Yield {
         let borrow = Borrow::new();
         unwind::abort_on_unwind(|| {
             let job = find(Limit::by_stack().policy(borrow.context().region, Reach::JobsAndTasks));
-            let has_run = job.map(|job| self.run(job)).is_some();
+            let ran = job.map(|job| self.run(job));
             self.resume_own_work();
             self.registry.lifecycle.work_if_unstaffed();
-            has_run
+            ran.map_or(Yield::Idle, |()| Yield::Executed)
         })
     }
 

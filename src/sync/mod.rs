@@ -2,13 +2,10 @@
 //!
 //! The models need `test` as well as `loom`, so that a dependant's own `--cfg loom` changes nothing here.
 
-#[cfg(all(target_family = "wasm", target_os = "unknown"))]
-pub(crate) mod bare_wasm;
 #[cfg(all(test, loom))]
 pub(crate) mod model;
 
 use std::sync::PoisonError;
-use std::time::Duration;
 
 #[cfg(all(test, loom))]
 use self::model as backend;
@@ -39,7 +36,7 @@ pub(crate) mod atomic64 {
     pub(crate) use portable_atomic::{AtomicI64, AtomicU64};
 }
 
-pub(crate) use self::backend::{Cell, MutexGuard, OnceLock, atomic, deque, thread};
+pub(crate) use self::backend::{Cell, Condvar, MutexGuard, OnceLock, atomic, deque, thread};
 
 /// Whether the models are running. They cannot afford to spin.
 pub(crate) const MODELLED: bool = cfg!(all(test, loom));
@@ -84,32 +81,5 @@ impl<T> Mutex<T> {
     #[inline]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock().ok()
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Condvar(backend::Condvar);
-
-impl Condvar {
-    /// Waits for a notification or the time-out, if there is one. May also return for no reason.
-    pub(crate) fn wait<'a, T>(
-        &self,
-        guard: MutexGuard<'a, T>,
-        timeout: Option<Duration>,
-    ) -> MutexGuard<'a, T> {
-        match timeout {
-            None => self.0.wait(guard).unwrap_or_else(PoisonError::into_inner),
-            #[cfg(all(target_family = "wasm", target_os = "unknown"))]
-            Some(timeout) => bare_wasm::wait_timeout(&self.0, guard, timeout),
-            #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
-            Some(timeout) => {
-                let woken = self.0.wait_timeout(guard, timeout);
-                woken.unwrap_or_else(PoisonError::into_inner).0
-            }
-        }
-    }
-
-    pub(crate) fn notify_one(&self) {
-        self.0.notify_one();
     }
 }

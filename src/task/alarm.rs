@@ -130,7 +130,7 @@ impl Alarms {
                 wake(waker);
                 state = self.state.lock();
             } else {
-                state = self.changed.wait(state, deadline.timeout());
+                state = crate::clock::wait(&self.changed, state, deadline.timeout());
             }
         }
         state.has_thread = false;

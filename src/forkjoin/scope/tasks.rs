@@ -185,7 +185,7 @@ impl<'scope> Scope<'scope> {
         BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
     {
         let span = trace::carry();
-        let body = move |scope: &Self| span.in_scope(|| body(scope));
+        let body = MaybeUninit::new(move |scope: &Self| span.in_scope(|| body(scope)));
         let registry = self.registry();
         // SAFETY: the caller holds a unit. The task gets one too, which keeps the scope, its queues and
         // its context until the task has run. Each token that has yet to take a task leaves one queued.
@@ -195,7 +195,7 @@ impl<'scope> Scope<'scope> {
                 Some(worker) => worker.credit.spend(&self.counter),
                 None => self.draw_from_outside(1),
             }
-            let mut job = Job::new(ScopedTask::of(self, body));
+            let mut job = Job::new(ScopedTask { scope: self, body });
             if let (Some(worker), Some(fifos)) = (worker, &self.fifos) {
                 job = fifos[worker.index() % fifos.len()].enqueue(job);
             }
@@ -225,9 +225,9 @@ impl<'scope> Scope<'scope> {
         };
         self.draw_from_outside(registry.num_threads);
         let shares = iter::repeat_n(Arc::new(body), registry.num_threads).map(|body| {
-            let body = move |scope: &Self| body(scope);
+            let body = MaybeUninit::new(move |scope: &Self| body(scope));
             // SAFETY: the task has a unit, which keeps the scope until the task has run. `'scope` outlasts the scope.
-            unsafe { Job::new(ScopedTask::of(self, body)) }
+            unsafe { Job::new(ScopedTask { scope: self, body }) }
         });
         // SAFETY: the units keep the region too.
         unsafe { registry.post_to_all(shares, self.context().region) };
@@ -288,14 +288,6 @@ struct ScopedTask<'scope, F> {
     scope: *const Scope<'scope>,
     /// Wrapped for the same reason: references in an argument would have to last until `run` returns.
     body: MaybeUninit<F>,
-}
-
-impl<'scope, F> ScopedTask<'scope, F> {
-    #[inline]
-    fn of(scope: &Scope<'scope>, body: F) -> Self {
-        let body = MaybeUninit::new(body);
-        Self { scope, body }
-    }
 }
 
 // SAFETY: the pointer stands for a `&Scope`, and `Scope` is `Sync`.

@@ -33,27 +33,25 @@ struct Entry<J> {
     submitter: Submitter,
 }
 
+type Entries<J> = VecDeque<Entry<J>>;
+
+#[derive(Default)]
 struct Side<T> {
     locked: Mutex<T>,
     /// The number of entries, written under the lock. A producer's `notify` orders it against the last look.
     len: AtomicUsize,
 }
 
-impl<T> Side<T> {
-    fn new(contents: T) -> CachePadded<Self> {
-        let (locked, len) = (Mutex::new(contents), AtomicUsize::new(0));
-        CachePadded::new(Self { locked, len })
-    }
-}
-
-struct Inbox<J> {
-    entries: VecDeque<Entry<J>>,
+#[derive(Default)]
+struct Inbox<E> {
+    entries: E,
     next: Stamp,
     submitted: u64,
 }
 
-struct Outbox<J> {
-    entries: VecDeque<Entry<J>>,
+#[derive(Default)]
+struct Outbox<E> {
+    entries: E,
     /// Keeps refills away from a busy submitter, so that each brings many tasks.
     at_inbox: Contention,
 }
@@ -62,21 +60,14 @@ struct Outbox<J> {
 const KEPT_ENTRIES: usize = 4096;
 
 pub(crate) struct TaskQueue<J> {
-    inbox: CachePadded<Side<Inbox<J>>>,
+    inbox: CachePadded<Side<Inbox<Entries<J>>>>,
     /// Locked before the inbox.
-    outbox: CachePadded<Side<Outbox<J>>>,
+    outbox: CachePadded<Side<Outbox<Entries<J>>>>,
 }
 
 impl<J> TaskQueue<J> {
     pub(super) fn new() -> Self {
-        let (entries, next, submitted) = (VecDeque::new(), Stamp::default(), 0);
-        let inbox = Side::new(Inbox {
-            entries,
-            next,
-            submitted,
-        });
-        let (entries, at_inbox) = (VecDeque::new(), Contention::default());
-        let outbox = Side::new(Outbox { entries, at_inbox });
+        let (inbox, outbox) = Default::default();
         Self { inbox, outbox }
     }
 
@@ -116,7 +107,7 @@ impl<J> TaskQueue<J> {
         self.inbox.len.store(inbox.entries.len(), Release);
     }
 
-    fn refill(&self, outbox: &mut Outbox<J>) {
+    fn refill(&self, outbox: &mut Outbox<Entries<J>>) {
         let mut inbox = outbox.at_inbox.lock(&self.inbox.locked);
         match outbox.entries.is_empty() {
             true => mem::swap(&mut outbox.entries, &mut inbox.entries),
@@ -136,15 +127,10 @@ impl<J> TaskQueue<J> {
         is_due: impl FnOnce(Stamp) -> bool,
     ) -> Option<J> {
         let mut outbox = (!self.is_empty()).then(|| contention.lock(&self.outbox.locked))?;
-        let oldest = |outbox: &Outbox<J>| {
-            outbox
-                .entries
-                .iter()
-                .position(|entry| admits(entry.submitter))
-        };
-        let at = oldest(&outbox).or_else(|| {
+        let oldest = |all: &Entries<J>| all.iter().position(|entry| admits(entry.submitter));
+        let at = oldest(&outbox.entries).or_else(|| {
             self.refill(&mut outbox);
-            oldest(&outbox)
+            oldest(&outbox.entries)
         })?;
         let entry = is_due(outbox.entries[at].stamp).then(|| outbox.entries.remove(at))??;
         self.outbox.len.store(outbox.entries.len(), Relaxed);
