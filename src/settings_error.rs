@@ -7,7 +7,7 @@ use crate::lifecycle::MAX_THREADS;
 /// The check and its message both take the range from here.
 fn fewest_threads(setting: &str) -> usize {
     match setting {
-        "core_threads" => 0,
+        "core_threads" | "num_threads" | "max_spare_threads" => 0,
         _ => 1,
     }
 }

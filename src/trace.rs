@@ -34,7 +34,7 @@ const _: () = assert!(cfg!(feature = "tracing") || size_of::<Carried>() == 0);
 #[cfg(feature = "tracing")]
 mod enabled {
     use std::io::Write;
-    use std::mem;
+    use std::{iter, mem};
 
     use tracing::dispatcher::{self, DefaultGuard};
     use tracing::level_filters::LevelFilter;
@@ -107,23 +107,13 @@ mod enabled {
                 _default: default,
             });
             if !is_in_span {
-                visit.hide_spans();
+                // Entering a span on top is not enough. The work may have none, and tracing-subscriber does not
+                // make a span current that is entered lower down as well.
+                let current = iter::repeat_with(Span::current).take_while(|span| !span.is_none());
+                (visit.hidden).extend(current.take(MOST_HIDDEN_SPANS).inspect(exit));
                 visit.entered = span.inspect(|span| enter(span));
             }
             Some(visit)
-        }
-
-        /// Entering a span on top is not enough. The work may have none, and tracing-subscriber does not
-        /// make a span current that is entered lower down as well.
-        fn hide_spans(&mut self) {
-            while self.hidden.len() < MOST_HIDDEN_SPANS {
-                let span = Span::current();
-                if span.is_none() {
-                    break;
-                }
-                exit(&span);
-                self.hidden.push(span);
-            }
         }
     }
 

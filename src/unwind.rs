@@ -73,9 +73,7 @@ pub(crate) fn discard<T>(value: T) {
 
 /// A waker is user code, and its panic must not reach a worker.
 pub(crate) fn wake(waker: Waker) {
-    if let Err(payload) = catch(|| waker.wake()) {
-        discard(payload);
-    }
+    discard(catch(|| waker.wake()));
 }
 
 /// Runs `f` while holding a value of the user's. If `f` panics, the value is discarded first: a

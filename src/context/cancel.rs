@@ -15,14 +15,7 @@ use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::unwind::OnDrop;
 
 /// The waits that a request to stop must end.
-#[derive(Default)]
-pub(crate) struct Watchers(Vec<Arc<Wakeup>>);
-
-impl Watchers {
-    pub(crate) fn wake_all(&self) {
-        self.0.iter().for_each(Wake::wake_by_ref);
-    }
-}
+pub(crate) type Watchers = Vec<Arc<Wakeup>>;
 
 /// What can be asked to stop: a task, a token, or a whole pool. The request stays once it is made.
 pub(crate) trait Stoppable: Sync {
@@ -45,7 +38,7 @@ impl Signal {
     pub(crate) fn raise(&self) {
         // Pairs with `is_raised`. A watcher that enlists too late for the wake-up sees it by the lock.
         self.raised.store(true, Release);
-        self.change_watchers(&|watchers| watchers.wake_all());
+        self.change_watchers(&|watchers| watchers.iter().for_each(Wake::wake_by_ref));
     }
 }
 
@@ -117,9 +110,9 @@ impl Context<'_> {
     /// Has every request that reaches this context wake `wakeup`, until the result is dropped. Check for one after
     /// this, and then sleep until the [`deadline`](Self::deadline) at most.
     pub(crate) fn watch(&self, wakeup: &Arc<Wakeup>) -> OnDrop<impl FnMut()> {
-        self.change_watchers(&|watchers| watchers.0.push(Arc::clone(wakeup)));
+        self.change_watchers(&|watchers| watchers.push(Arc::clone(wakeup)));
         let is_other = |other: &Arc<Wakeup>| !Arc::ptr_eq(other, wakeup);
-        OnDrop(move || self.change_watchers(&|watchers| watchers.0.retain(is_other)))
+        OnDrop(move || self.change_watchers(&|watchers| watchers.retain(is_other)))
     }
 }
 

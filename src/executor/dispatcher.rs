@@ -146,7 +146,7 @@ impl<B: Backlog> Dispatcher<B> {
             lifecycle: Lifecycle::new(pool.clone(), config, limits, ledger),
             rejected: Counter::new(0),
         });
-        pool.lifecycle.inherit_from_builder();
+        pool.lifecycle.config.starter.start();
         pool
     }
 

@@ -8,8 +8,9 @@ use super::error::{ALREADY_A_WORKER, Built, no_thread, refuse};
 use super::settings;
 
 use crate::clock::Deadline;
-use crate::lifecycle::{CLEAN_UP_TIME, Config, Limits, MAX_THREADS, Spawner, ThreadBuilder};
+use crate::lifecycle::{CLEAN_UP_TIME, Config, Limits, Spawner, ThreadBuilder};
 use crate::runtime::{Member, Publishing, Registry, Settings, SpawnOrder, Worker};
+use crate::settings_error::check_size;
 use crate::stats::RunState;
 use crate::sync::Mutex;
 use crate::unwind;
@@ -118,13 +119,14 @@ impl BuilderConfig {
 
     /// A pool that has no threads yet.
     pub(super) fn into_registry(mut self) -> Built<Arc<Registry>> {
+        let spares = self.max_spare_threads.unwrap_or(DEFAULT_SPARES);
+        (check_size("num_threads", self.num_threads).and(check_size("max_spare_threads", spares)))
+            .or_else(|error| refuse(error.to_string()))?;
         let slots = match self.num_threads {
             0 => settings::num_threads()?,
-            value => within_limit("num_threads", value)?,
+            slots => slots,
         };
-        let spares = self.max_spare_threads.unwrap_or(DEFAULT_SPARES);
-        (self.config.slots, self.config.spares) =
-            (slots, within_limit("max_spare_threads", spares)?);
+        (self.config.slots, self.config.spares) = (slots, spares);
         if let Spawner::Builder = self.config.spawner {
             self.config.spares = 0;
         }
@@ -139,15 +141,6 @@ impl BuilderConfig {
             caller_joins: self.caller_joins.map_or_else(settings::caller_joins, Ok)?,
         };
         Ok(Registry::new(self.config, limits, settings))
-    }
-}
-
-fn within_limit(setting: &str, value: usize) -> Built<usize> {
-    match value {
-        0..=MAX_THREADS => Ok(value),
-        _ => refuse(format!(
-            "{setting} must be at most {MAX_THREADS}, not {value}"
-        )),
     }
 }
 
@@ -178,9 +171,9 @@ fn start_threads(
             }
             .map_err(|error| no_thread(error.cause))?;
         }
-        // A pool that consists of its builder has asked for no thread.
-        if first < registry.num_threads {
-            lifecycle.inherit_from_builder();
+        // A pool that has a spawn handler, or consists of its builder, has asked for no thread of ours.
+        if handler.is_none() && first < registry.num_threads {
+            lifecycle.config.starter.start();
         }
         namer.ask_below(registry.num_threads)
     });

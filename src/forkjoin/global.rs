@@ -100,7 +100,7 @@ fn start_what_threads_it_can(registry: &Registry) {
         let mut locked = lifecycle.lock();
         locked.resize(locked.state().threads().max(1));
     }
-    lifecycle.inherit_from_builder();
+    lifecycle.config.starter.start();
     lifecycle.work_if_unstaffed();
 }
 

@@ -119,8 +119,10 @@ impl Registry {
                 return own.as_current(|| own.run(job));
             }
             Worker::with_current(|worker| worker.map(Worker::flush));
-            let caller = Context::with_current(is_inside_work).then(|| Caller::at(header));
-            self.inject_call(caller, context.region, job);
+            match Context::with_current(is_inside_work) {
+                true => self.inject_call(Caller::at(header), context.region, job),
+                false => self.inject(job),
+            }
             self.lifecycle.work_if_unstaffed();
         };
         unwind::abort_on_unwind(|| Worker::with_set_aside_in(self, queue));

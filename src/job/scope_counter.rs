@@ -74,8 +74,9 @@ impl Credit {
     pub(crate) fn turn_to(&self, counter: *const ScopeCounter) {
         if self.counter.get() != counter {
             self.settle();
-            self.counter.set(counter);
         }
+        // Even at the same address, since the counter there may be a new one.
+        self.counter.set(counter);
     }
 
     /// Takes a unit for a new task.
@@ -87,7 +88,6 @@ impl Credit {
         self.turn_to(counter);
         if self.units.get() == 0 {
             counter.draw(BULK);
-            self.counter.set(counter);
             self.units.set(BULK);
         }
         self.units.set(self.units.get() - 1);
@@ -100,7 +100,6 @@ impl Credit {
     #[inline]
     pub(crate) unsafe fn earn(&self, counter: *const ScopeCounter) {
         self.turn_to(counter);
-        self.counter.set(counter);
         self.units.set(self.units.get() + 1);
         // SAFETY: the unit keeps the counter alive.
         if unsafe { (*counter).units.load(Relaxed) } == self.units.get() {

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::attach::PoolId;
-use super::reaper::Ending;
+use super::reaper::Joinable;
 use super::slot_state::{Role, SlotState, Status};
 use super::{AttachUntil, Lifecycle, Locked, Source, Spawner, Taker, ThreadBuilder};
 use crate::sync::atomic::Ordering::Relaxed;
@@ -93,7 +93,7 @@ impl<S: Source> Lifecycle<S> {
                 });
             });
             let spawn = move || source.lifecycle().spawn(thread);
-            token.leave(Ending::Thread(match is_nested {
+            token.leave(Joinable::Thread(match is_nested {
                 true => spawn()?,
                 false => self.config.starter.run(spawn)?,
             }));
@@ -107,13 +107,6 @@ impl<S: Source> Lifecycle<S> {
             Spawner::Custom(spawn) => spawn(thread),
             Spawner::Builder => Err(io::Error::other("the pool cannot create threads")),
         })
-    }
-
-    /// Has the threads that start from now on inherit the CPUs and priority of the caller, who builds the pool.
-    pub(crate) fn inherit_from_builder(&self) {
-        if !matches!(self.config.spawner, Spawner::Builder) {
-            self.config.starter.start();
-        }
     }
 
     /// Starts a thread with `spawn`. It counts as ended once [`ThreadBuilder::run`] is done.
@@ -179,7 +172,7 @@ impl<S: Source> Lifecycle<S> {
         let options = thread::Builder::new().name(name.into());
         let spawned = (self.config.starter).run(|| options.spawn(|| shared.hold_during(chore)));
         spawned
-            .map(|handle| token.leave(Ending::Thread(handle)))
+            .map(|handle| token.leave(Joinable::Thread(handle)))
             .is_ok()
     }
 

@@ -30,14 +30,14 @@ pub(super) struct Reaper {
 struct Threads {
     /// Whoever takes entries out of `ending` counts here too, until it has put back those that it did not join.
     tokens: usize,
-    ending: Vec<Ending>,
+    ending: Vec<Joinable>,
     /// A group's token in its pool's reaper, until the group's own tokens are gone.
     in_pool: Option<Arc<Token>>,
     process: Process,
 }
 
 /// What a token leaves to be joined.
-pub(super) enum Ending {
+pub(super) enum Joinable {
     Thread(JoinHandle<()>),
     Group(Arc<Reaper>),
 }
@@ -54,7 +54,7 @@ impl Drop for Threads {
 /// Holds up [`Reaper::reap`]. A new thread shares its token with the caller that stores the thread's handle.
 pub(super) struct Token {
     reaper: Arc<Reaper>,
-    ending: Mutex<Option<Ending>>,
+    ending: Mutex<Option<Joinable>>,
     process: Process,
 }
 
@@ -75,7 +75,7 @@ impl Reaper {
     /// Makes this reaper, which has a token, hold up `pool` as well.
     pub(super) fn join_pool(self: &Arc<Self>, pool: &Arc<Self>) {
         let token = pool.token();
-        token.leave(Ending::Group(Arc::clone(self)));
+        token.leave(Joinable::Group(Arc::clone(self)));
         self.threads.lock().in_pool = Some(token);
     }
 
@@ -94,10 +94,12 @@ impl Reaper {
     }
 
     /// Joins the ending threads, says whether none outlasted the deadline, and gives back the caller's token.
-    fn join_and_check_in(&self, deadline: Deadline, own: Option<Ending>) -> bool {
+    fn join_and_check_in(&self, deadline: Deadline, own: Option<Joinable>) -> bool {
         let join = |ending| match ending {
-            Ending::Thread(handle) => join_within(handle, deadline.timeout()).map(Ending::Thread),
-            Ending::Group(group) => (!group.reap(deadline)).then_some(Ending::Group(group)),
+            Joinable::Thread(handle) => {
+                join_within(handle, deadline.timeout()).map(Joinable::Thread)
+            }
+            Joinable::Group(group) => (!group.reap(deadline)).then_some(Joinable::Group(group)),
         };
         let ending = mem::replace(&mut self.threads.lock().ending, Vec::from_iter(own));
         let left = Vec::from_iter(ending.into_iter().filter_map(join));
@@ -114,7 +116,7 @@ impl Reaper {
 }
 
 impl Token {
-    pub(super) fn leave(&self, ending: Ending) {
+    pub(super) fn leave(&self, ending: Joinable) {
         *self.ending.lock() = Some(ending);
     }
 
@@ -137,7 +139,7 @@ impl Drop for Token {
             // On Windows no thread can end while this thread is in a destructor.
             let is_thread_ending = !cfg!(windows) && TOKEN.try_with(|_| ()).is_err();
             let deadline = match own {
-                Some(Ending::Group(_)) if is_thread_ending => Deadline::after(CLEAN_UP_TIME),
+                Some(Joinable::Group(_)) if is_thread_ending => Deadline::after(CLEAN_UP_TIME),
                 _ => Deadline::now(),
             };
             self.reaper.join_and_check_in(deadline, own);

@@ -30,7 +30,8 @@ struct StarterThread {
 type Request = Box<dyn FnOnce() + Send>;
 
 impl Starter {
-    /// Creates the starter thread from the calling thread. If the system refuses, callers start workers themselves.
+    /// Has the threads that start from now on inherit the CPUs and priority of the caller, who builds the pool. If the
+    /// system refuses the starter thread, callers start workers themselves.
     pub(crate) fn start(&self) {
         if !INHERIT_SCHEDULING || self.0.lock().is_some() {
             return;

@@ -33,7 +33,7 @@ impl Log {
 /// Queues in the injector's back, where later jobs must then go too.
 fn call(pool: &ThreadPool, job: Job) {
     // SAFETY: there is no region to keep.
-    unsafe { pool.registry.inject_call(Some(Caller::at(pool)), None, job) };
+    unsafe { pool.registry.inject_call(Caller::at(pool), None, job) };
 }
 
 /// Without the fence of a wake-up, which would hide what the injector lacks.

@@ -14,7 +14,7 @@ use crate::process::Process;
 use crate::stats::{WorkerDump, WorkerStatus};
 use crate::sync::{Mutex, per_thread};
 use crate::task_info::TaskInfo;
-use crate::unwind;
+use crate::unwind::OnDrop;
 
 /// One slot's record. Only the slot's thread writes it. The flags guard no data, and so are relaxed.
 #[derive(Default)]
@@ -91,9 +91,8 @@ impl Activity {
     /// Shows this thread as blocked while `f` runs.
     pub(crate) fn while_blocked<R>(f: impl FnOnce() -> R) -> R {
         let own = Self::current().filter(|own| !own.is_blocked.swap(true, Relaxed));
-        let outcome = unwind::catch(f);
-        own.inspect(|own| own.is_blocked.store(false, Relaxed));
-        unwind::resume(outcome)
+        let _unblock = own.map(|own| OnDrop(move || own.is_blocked.store(false, Relaxed)));
+        f()
     }
 
     /// `status` is what the lifecycle knows, if it does.

@@ -74,12 +74,8 @@ impl OpenCalls {
     /// Private forks, and a rescuer's record of their owner, refer to the current context. So the worker opens first.
     #[inline(always)]
     fn after_publishing() -> Self {
-        #[cold]
-        fn publish() {
-            Worker::with_current(|worker| worker.map(Worker::open));
-        }
         if !Forks::current().is_open() {
-            publish();
+            Worker::with_current(|worker| worker.map(Worker::open));
         }
         Self {
             borrows: BORROWS.with(Cell::get),

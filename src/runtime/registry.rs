@@ -123,23 +123,14 @@ impl Registry {
         self.announce(None);
     }
 
-    /// Like `inject`, for a job that somebody waits for. A job of a region needs a caller.
+    /// Like `inject`, for a job that a task or a region waits for.
     ///
     /// # Safety
     /// `region` must stay until the job has been taken, and until this returns.
     #[inline]
-    pub(crate) unsafe fn inject_call(
-        &self,
-        caller: Option<Caller>,
-        region: Option<&Region<'_>>,
-        job: Job,
-    ) {
-        debug_assert!(caller.is_some() || region.is_none());
-        if caller.is_none() {
-            return self.inject(job);
-        }
+    pub(crate) unsafe fn inject_call(&self, caller: Caller, region: Option<&Region<'_>>, job: Job) {
         // SAFETY: the caller's promise.
-        unsafe { self.injector.push_back(caller, region, job) };
+        unsafe { self.injector.push_back(Some(caller), region, job) };
         self.announce(region);
         self.call_sleepers.wake_all();
     }

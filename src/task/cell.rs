@@ -7,7 +7,7 @@
 //! Where many tasks wait, most of their cost is the memory that they touch, so the cell is kept small.
 
 use std::sync::{Arc, Weak};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 use std::{mem, ptr};
 
 use super::chain::drop_link;
@@ -348,7 +348,7 @@ impl<B: Body> Erased for Cell<B> {
         // Pairs with `is_raised`. A watcher that enlists after this sees it by the lock.
         self.stop.store(true, Release);
         if let Some(extras) = &state.extras {
-            extras.watchers.wake_all();
+            extras.watchers.iter().for_each(Wake::wake_by_ref);
         }
         let subscriber = state.take_subscriber();
         drop(state);

@@ -205,10 +205,8 @@ impl<'scope> Scope<'scope> {
                 || self.opener == Opener::OtherWork && region.and_then(Region::isolating).is_some();
             match worker {
                 Some(worker) if !is_call() => worker.push_in(region, job),
-                _ => {
-                    let caller = (self.opener != Opener::PlainThread).then(|| Caller::at(self));
-                    registry.inject_call(caller, region, job);
-                }
+                _ if self.opener == Opener::PlainThread => registry.inject(job),
+                _ => registry.inject_call(Caller::at(self), region, job),
             }
         });
         registry.lifecycle.work_if_unstaffed();

@@ -63,10 +63,7 @@ impl<J> Injector<J> {
 
     /// The jobs other than tasks.
     pub(crate) fn count_jobs(&self) -> usize {
-        match self.has_jobs() {
-            true => (self.back.len() + self.front.len()).max(1),
-            false => 0,
-        }
+        self.back.len() + self.front.len()
     }
 
     #[inline]
