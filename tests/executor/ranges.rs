@@ -51,7 +51,7 @@ fn the_sizes_of_a_fork_join_pool() {
         assert!(build(0).is_ok() && build(most).is_ok());
         assert_eq!(
             build(most + 1).unwrap_err().to_string(),
-            format!("{setting} must be at most {most}, not {}", most + 1)
+            format!("{setting} must be from 0 to {most}, not {}", most + 1)
         );
     }
 }
