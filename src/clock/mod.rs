@@ -1,7 +1,10 @@
 //! Monotonic time: deadlines that cannot overflow, and a clock that tests can move by hand.
 
-#[cfg(all(target_family = "wasm", target_os = "unknown"))]
-mod estimated;
+#[cfg_attr(
+    all(target_family = "wasm", target_os = "unknown"),
+    path = "estimated.rs"
+)]
+mod source;
 
 use std::sync::PoisonError;
 use std::time::Duration;
@@ -9,23 +12,6 @@ use std::time::Duration;
 pub(crate) use self::source::{CAN_TIME_WORK, Instant, from_std};
 use crate::sync::{Condvar, MutexGuard};
 use crate::sys::timer_slack;
-
-#[cfg(all(target_family = "wasm", target_os = "unknown"))]
-use self::estimated as source;
-#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
-mod source {
-    /// The only instant that the crate may take a reading of: std's panics where there is no clock.
-    pub(crate) use std::time::Instant;
-
-    /// Whether two readings tell how long the code between them took.
-    pub(crate) const CAN_TIME_WORK: bool = true;
-
-    /// For an instant that a user has passed.
-    #[inline]
-    pub(crate) fn from_std(time: std::time::Instant) -> Instant {
-        time
-    }
-}
 
 /// Waits for a notification or the time-out, if there is one. May also return for no reason.
 pub(crate) fn wait<'a, T>(
@@ -37,7 +23,7 @@ pub(crate) fn wait<'a, T>(
         return condvar.wait(guard).unwrap_or_else(PoisonError::into_inner);
     };
     #[cfg(all(target_family = "wasm", target_os = "unknown"))]
-    return estimated::wait_timeout(condvar, guard, timeout);
+    return source::wait_timeout(condvar, guard, timeout);
     #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
     (condvar.wait_timeout(guard, timeout))
         .map_or_else(|error| error.into_inner().0, |woken| woken.0)

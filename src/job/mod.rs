@@ -144,13 +144,9 @@ impl<C> Job<C> {
         unsafe { (self.methods.is_tombstone)(&self.storage) }
     }
 
-    pub(crate) fn is_detached(&self) -> bool {
-        self.class() == Class::Detached
-    }
-
     /// Disposes of a detached job instead of running it.
     pub(crate) fn discard(self) {
-        debug_assert!(self.is_detached());
+        debug_assert!(self.class() == Class::Detached);
         // SAFETY: as in `run`.
         unsafe { (self.methods.discard)(&self.storage) }
     }

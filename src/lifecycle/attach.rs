@@ -36,18 +36,11 @@ pub(super) struct PoolId {
 }
 
 per_thread! {
-    /// The pool that started this thread.
-    static OWNER: Cell<Option<PoolId>> = Cell::new(None);
+    /// The pool that started this thread. That stays so while the thread's destructors run.
+    pub(super) static OWNER: Cell<Option<PoolId>> = Cell::new(None);
     /// The pool that this thread works for just now.
     static POOL: Cell<Option<PoolId>> = Cell::new(None);
     static WAS_ADOPTED: Cell<bool> = Cell::new(false);
-}
-
-impl PoolId {
-    /// Makes the calling thread the pool's for good, so also while its destructors run.
-    pub(super) fn own_this_thread(self) {
-        OWNER.with(|owner| owner.set(Some(self)));
-    }
 }
 
 /// `false` if this thread works for no pool.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 
-use super::attach::PoolId;
+use super::attach::{OWNER, PoolId};
 use super::reaper::Joinable;
 use super::slot_state::{Role, SlotState, Status};
 use super::{AttachUntil, Lifecycle, Locked, Source, Spawner, Taker, ThreadBuilder};
@@ -85,12 +85,12 @@ impl<S: Source> Lifecycle<S> {
         // A factory may be running on a starter thread, which must wait for no other.
         let is_nested = SPAWNING_FOR.with(Cell::get).is_some();
         self.launch_with(reservation, first, |mut thread| {
-            let (shared, body, id) = (Arc::clone(&token), thread.body, self.id());
+            // A worker that is dropped unrun may have its thread stand in, so the token is dropped after the body.
+            let (parts, id) = ((thread.body, Arc::clone(&token)), self.id());
             thread.body = Box::new(move || {
-                shared.hold_during(|| {
-                    id.own_this_thread();
-                    body();
-                });
+                let (body, token) = { parts };
+                OWNER.with(|owner| owner.set(Some(id)));
+                token.hold_during(body);
             });
             let spawn = move || source.lifecycle().spawn(thread);
             token.leave(Joinable::Thread(match is_nested {

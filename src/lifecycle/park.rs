@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::slot_state::{Role, Status};
-use super::{AttachUntil, Lifecycle, Locked, ParkKind, Pending, Source, WorkerState};
+use super::{AttachUntil, Growth, Lifecycle, Locked, ParkKind, Pending, Source, WorkerState};
 use crate::clock::{Deadline, Instant};
 use crate::park::Parker;
 
@@ -38,6 +38,13 @@ impl<S: Source> Lifecycle<S> {
             return Next::Search;
         }
         if worker.mode != AttachUntil::Retired {
+            // No thread would be started for a job that was queued while this one counted as a worker.
+            if S::GROWTH == Growth::BySource
+                && locked.state().threads() == 1
+                && locked.needs_worker()
+            {
+                return Next::Search;
+            }
             // The stand-in looks again once the slot is vacant.
             locked.resign(worker);
             locked.update(|state| state.assign(slot, Role::Leaving));

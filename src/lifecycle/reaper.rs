@@ -95,9 +95,11 @@ impl Reaper {
 
     /// Joins the ending threads, says whether none outlasted the deadline, and gives back the caller's token.
     fn join_and_check_in(&self, deadline: Deadline, own: Option<Joinable>) -> bool {
+        // A caller that is ending itself waits only for groups.
+        let for_threads = own.as_ref().map_or(deadline, |_| Deadline::now());
         let join = |ending| match ending {
             Joinable::Thread(handle) => {
-                join_within(handle, deadline.timeout()).map(Joinable::Thread)
+                join_within(handle, for_threads.timeout()).map(Joinable::Thread)
             }
             Joinable::Group(group) => (!group.reap(deadline)).then_some(Joinable::Group(group)),
         };

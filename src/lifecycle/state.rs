@@ -120,10 +120,11 @@ impl PoolState {
         }
         relist(&mut set.idle, slot, old.is_idle(), new.is_idle());
         relist(&mut self.helping, slot, old.is_helping(), new.is_helping());
-        self.leader = self.leader.and_then(|leader| match new.is_idle() {
-            true => Some(leader),
-            false => leader.without(slot),
-        });
+        // Only an idle worker has a timer's duty.
+        if let Some(leader) = self.leader.as_mut().filter(|_| !new.is_idle()) {
+            leader.backup.take_if(|backup| *backup == slot);
+            self.leader.take_if(|leader| leader.slot == slot);
+        }
         let is_refused = self.count(Count::Blocked) > blocked.max(self.spare.slots.len());
         self.spares_refused += u64::from(is_refused);
         self.is_held_back &= !self.has_room();

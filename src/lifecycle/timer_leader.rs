@@ -17,20 +17,6 @@ pub(super) struct TimerLeader {
 }
 
 impl TimerLeader {
-    pub(super) fn new(slot: usize, until: Instant) -> Self {
-        Self {
-            slot,
-            until,
-            backup: None,
-        }
-    }
-
-    /// What is left of the duty once the worker of `slot` is no longer idle.
-    pub(super) fn without(self, slot: usize) -> Option<Self> {
-        let backup = self.backup.filter(|&backup| backup != slot);
-        (self.slot != slot).then_some(Self { backup, ..self })
-    }
-
     /// When the worker of `slot` must wake for the timers.
     pub(super) fn deadline_of(self, slot: usize) -> Deadline {
         if self.slot == slot {
@@ -50,7 +36,13 @@ impl<S: Source> Locked<'_, S> {
             leader.backup.get_or_insert(slot);
             self.update(|state| state.leader = Some(leader));
         } else if let Some(until) = self.next_deadline() {
-            self.update(|state| state.leader = Some(TimerLeader::new(slot, until)));
+            let backup = None;
+            let leader = TimerLeader {
+                slot,
+                until,
+                backup,
+            };
+            self.update(|state| state.leader = Some(leader));
         }
     }
 

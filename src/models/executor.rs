@@ -44,6 +44,23 @@ fn park_against_submit() {
     });
 }
 
+/// Each thread drops its worker instead of running it, and so stands in if the worker had been accepted.
+#[test]
+fn a_leaving_stand_in_against_submit() {
+    check(Preemptions(2), || {
+        let builder = ThreadPoolExecutor::builder().core_threads(1).max_threads(1);
+        let drop_later = |worker| Ok(thread::spawn(move || drop(worker)));
+        let pool = builder.spawn_handler(drop_later).build().unwrap();
+        for _ in 0..2 {
+            let done = Event::default();
+            if pool.execute(done.setter()).is_ok() {
+                done.wait();
+            }
+        }
+        clean_up(&pool);
+    });
+}
+
 #[test]
 fn a_new_searcher_against_submit() {
     check(Preemptions(2), || {

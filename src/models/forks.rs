@@ -306,6 +306,32 @@ fn a_rescued_fork_goes_before_a_job_from_outside() {
     });
 }
 
+/// An owner whose inner fork was stolen would run the outer fork on top of the inner `join`.
+#[test]
+fn rescued_forks_are_stolen_oldest_first() {
+    check(Preemptions(2), || {
+        let pool = workers(2).adopted(2).build();
+        let inner_runs = Runs::default();
+        let move_against_a_steal = || {
+            let rescued = Event::default();
+            let tell = rescued.setter();
+            let thief = spawn_adopted(&pool, 1, |thief| {
+                ask_and_rescue(thief);
+                tell();
+                run_next(thief);
+            });
+            rescued.wait();
+            Worker::with_current(|owner| owner.unwrap().flush());
+            thief.join().unwrap();
+            assert_eq!(inner_runs.get(), 0);
+        };
+        as_adopted(&pool, 0, |_| {
+            with_flag_down(|| checked_join(|| _ = join(move_against_a_steal, || inner_runs.add())));
+        });
+        clean_up(&pool);
+    });
+}
+
 /// The owner is the only one free to run what its thief forks.
 fn help_the_thief() {
     let stolen = Event::default();

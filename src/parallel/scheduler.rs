@@ -11,15 +11,17 @@ use crate::context::{Context, Region};
 use crate::forkjoin::{LAST_CALLED, global};
 use crate::job::latch::Latch;
 use crate::job::{Class, Work};
-use crate::lifecycle::Source;
+
 use crate::process::ForkHook;
 use crate::runtime::{self, Borrow, Job, Limit, Registry, Submitter, Wait, Worker};
+use crate::sys::stack;
 use crate::trace;
 
 /// Whether the caller is no worker, and has less stack than the global pool's workers were given.
 #[inline]
 pub(crate) fn lacks_stack() -> bool {
-    global::existing().is_ok_and(Registry::lacks_stack_for_items)
+    let size = (global::existing().ok()).and_then(|pool| pool.lifecycle.config.threads.stack_size);
+    size.is_some_and(|size| stack::remaining() < size)
         && Worker::with_current(|worker| worker.is_none())
 }
 
@@ -152,11 +154,16 @@ impl LoopPool<'_> {
     }
 
     /// Queues `helper`, which must not unwind, among the submitted tasks, where no wait or yield starts it. It may
-    /// outlive the loop. Refuses if the queue is long.
+    /// outlive the loop. Refuses if many helpers wait there already.
     pub(crate) fn post_between_jobs(&self, helper: impl FnOnce() + Send + 'static) -> bool {
         let registry = self.registry;
-        let is_wanted = registry.queued_tasks() < Injected::MOST;
+        let is_wanted = registry.queued_helpers.load(Relaxed) < Injected::MOST as isize;
         if is_wanted {
+            registry.queued_helpers.fetch_add(1, Relaxed);
+            let helper = move || {
+                global::with_current_registry(|own| own.queued_helpers.fetch_sub(1, Relaxed));
+                helper();
+            };
             // This needs no pass: the thread is a worker of the pool, or the pool is the global one.
             registry.queue_task(Job::owned(HelperJob(helper)), Submitter::Loop);
         }

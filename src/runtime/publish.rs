@@ -2,8 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::thread;
 use std::time::Duration;
-use std::{iter, thread};
 
 use super::{Fork, Publishing, Slot, Worker};
 use crate::clock::Instant;
@@ -139,8 +139,7 @@ impl Worker {
             let (private, region) = (forks.drain(), context.get().region);
             forks.clear();
             if was_hidden && self.uses_deque_for(region) {
-                let rescued = iter::from_fn(|| slot.regions.take_rescued());
-                has_forks |= rescued.map(|job| self.push_deque(job)).count() > 0;
+                has_forks |= (slot.regions.move_rescued(|job| self.push_deque(job))).is_some();
             }
             for header in private {
                 match self.uses_deque_for(region) {

@@ -14,7 +14,7 @@ use super::queue_bound::QueueBound;
 use super::queues::{Counter, Counters, Injector, Slots};
 use super::{Caller, Job, Publishing, Settings, Submitter, Worker};
 use crate::context::{Context, Region};
-use crate::job::forks;
+use crate::job::{Class, forks};
 use crate::lifecycle::{
     Config, Drain, Growth, Lifecycle, Limits, Load, Look, Pending, Source, Taker, Terms,
     WorkerState,
@@ -46,6 +46,8 @@ pub(crate) struct Registry {
     /// Tasks that were accepted but never queued, since they were cancelled or late.
     pub(crate) unqueued: AtomicU64,
     pub(crate) rejected: AtomicU64,
+    /// The helpers of loops and streams among the queued tasks.
+    pub(crate) queued_helpers: AtomicIsize,
     /// Queued tasks that were cancelled, or run by their joiner. A worker may skip a task before it is counted.
     pub(crate) tombstones: CachePadded<AtomicIsize>,
     pub(crate) num_threads: usize,
@@ -82,6 +84,7 @@ impl Registry {
             posting: Mutex::default(),
             unqueued: AtomicU64::new(0),
             rejected: AtomicU64::new(0),
+            queued_helpers: AtomicIsize::new(0),
             tombstones: CachePadded::default(),
             num_threads: config.slots,
             nominal_stack: stack::nominal(config.threads.stack_size),
@@ -171,12 +174,6 @@ impl Registry {
         self.lifecycle.work_if_unstaffed();
     }
 
-    /// Whether the caller has less stack left than `stack_size` gave the pool's workers.
-    #[inline]
-    pub(crate) fn lacks_stack_for_items(&self) -> bool {
-        (self.lifecycle.config.threads.stack_size).is_some_and(|size| stack::remaining() < size)
-    }
-
     #[inline]
     fn tombstones(&self) -> usize {
         self.tombstones.load(Relaxed).try_into().unwrap_or(0)
@@ -189,7 +186,7 @@ impl Registry {
         let _pass = self.hold();
         let local = (self.slots.iter()).flat_map(|slot| iter::from_fn(|| slot.fifo.take()));
         let jobs = local.chain(self.injector.drain_plain());
-        let (detached, awaited): (Vec<_>, Vec<_>) = jobs.partition(Job::is_detached);
+        let (detached, awaited): (Vec<_>, _) = jobs.partition(|job| job.class() == Class::Detached);
         awaited.into_iter().for_each(|job| self.inject(job));
         detached.into_iter().for_each(Job::discard);
         self.lifecycle.work_if_unstaffed();

@@ -48,7 +48,7 @@ impl StealBackoff {
     /// Steals from `victim`, and notes what that cost.
     #[inline]
     pub(super) fn steal(&self, victim: &Slot, region: Option<&Region<'_>>) -> Option<Job> {
-        // A victim that has not touched its queues since the last steal is in a long leaf, and loses nothing.
+        // A victim that has as many jobs as the last steal left it is likely in a long leaf, and loses nothing.
         let (index, jobs) = (victim.index, victim.queued());
         let is_timed = CAN_TIME_WORK && self.last_victim.get() != Some(Victim { index, jobs });
         let start = is_timed.then(Instant::now);

@@ -43,11 +43,11 @@ pub(crate) const MODELLED: bool = cfg!(all(test, loom));
 
 /// Declares thread-locals with constant initialisers, which is what makes an access one load.
 macro_rules! per_thread {
-    ($($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;)+) => {$(
+    ($($(#[$attribute:meta])* $reach:vis static $name:ident: $type:ty = $value:expr;)+) => {$(
         #[cfg(not(all(test, loom)))]
-        std::thread_local!($(#[$attribute])* static $name: $type = const { $value });
+        std::thread_local!($(#[$attribute])* $reach static $name: $type = const { $value });
         #[cfg(all(test, loom))]
-        loom::thread_local!(static $name: $type = $value);
+        loom::thread_local!($reach static $name: $type = $value);
     )+};
 }
 pub(crate) use per_thread;

@@ -52,10 +52,16 @@ fn work_that_needs_more_than_its_share_at_once_ends() {
 #[test]
 fn items_that_a_helper_leaves_do_not_wait_for_a_slow_one() {
     type Item<'a> = &'a (dyn Fn(usize) + Sync);
-    let as_loop = |item: Item<'_>| parallel::for_each(parallel::max_batch(0..4, 1), item);
+    let as_loop: fn(Item<'_>) =
+        |item: Item<'_>| parallel::for_each(parallel::max_batch(0..4, 1), item);
     let as_stream = |item: Item<'_>| parallel::stream(0..4, 4, item, Ok::<(), ()>).unwrap();
     on_pools(&[2], move |pool| {
-        for run in [as_loop, as_stream] {
+        for (run, backlog) in [
+            (as_loop, 0),
+            (as_stream, 0),
+            (as_loop, 2000),
+            (as_stream, 2000),
+        ] {
             let (low, high) = (group(pool, Priority::Low), group(pool, Priority::High));
             let (caller_is_slow, helped, stuck) = (Gate::new(), Gate::new(), OnceLock::new());
             helped.open();
@@ -67,7 +73,10 @@ fn items_that_a_helper_leaves_do_not_wait_for_a_slow_one() {
                         helped.await_arrivals(3);
                     } else {
                         caller_is_slow.wait();
-                        stuck.get_or_init(|| occupy(&high, 2));
+                        stuck.get_or_init(|| {
+                            (0..backlog).for_each(|_| low.execute(|| ()).unwrap());
+                            occupy(&high, 2)
+                        });
                         helped.wait();
                     }
                 });

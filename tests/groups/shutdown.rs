@@ -145,6 +145,23 @@ fn await_idle_sees_work_that_moves_between_groups() {
 }
 
 #[test]
+fn await_idle_does_not_wait_for_an_exit_handler() {
+    in_both_modes(|mode| {
+        let exits = Gate::new();
+        let held = exits.clone();
+        let builder = builder(mode, 2).exit_handler(move |_| held.wait());
+        let pool = builder.build().unwrap();
+        let group = group(&pool, Priority::Low);
+        group.install(|| ());
+        group.shutdown();
+        exits.await_arrivals(1);
+        await_idle(&pool);
+        exits.open();
+        terminate(&pool);
+    });
+}
+
+#[test]
 fn a_group_lasts_as_long_as_its_handles_and_its_work() {
     in_both_modes(|mode| {
         let drops = DropCounter::new();

@@ -45,9 +45,9 @@ pub struct Scope<'scope> {
 }
 
 // SAFETY: the registry's pointer stands for a `&Registry`, which is `Sync`, and a payload is `Send`.
-unsafe impl Sync for Scope<'_> {}
+unsafe impl<'scope> Sync for Scope<'scope> {}
 // SAFETY: as for `Sync`.
-unsafe impl Send for Scope<'_> {}
+unsafe impl<'scope> Send for Scope<'scope> {}
 
 impl<'scope> Scope<'scope> {
     /// Runs `body` on this thread, and waits for the scope's tasks.
@@ -185,7 +185,7 @@ impl<'scope> Scope<'scope> {
         BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
     {
         let span = trace::carry();
-        let body = MaybeUninit::new(move |scope: &Self| span.in_scope(|| body(scope)));
+
         let registry = self.registry();
         // SAFETY: the caller holds a unit. The task gets one too, which keeps the scope, its queues and
         // its context until the task has run. Each token that has yet to take a task leaves one queued.
@@ -195,6 +195,7 @@ impl<'scope> Scope<'scope> {
                 Some(worker) => worker.credit.spend(&self.counter),
                 None => self.draw_from_outside(1),
             }
+            let body = MaybeUninit::new(move |scope: &Self| span.in_scope(|| body(scope)));
             let mut job = Job::new(ScopedTask { scope: self, body });
             if let (Some(worker), Some(fifos)) = (worker, &self.fifos) {
                 job = fifos[worker.index() % fifos.len()].enqueue(job);

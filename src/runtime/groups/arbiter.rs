@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::Member;
 use super::shares::share_among;
-use crate::clock::Deadline;
+
 use crate::lifecycle::{Load, Terms};
 use crate::park::Sleepers;
 use crate::sync::Mutex;
@@ -24,7 +24,7 @@ const QUIET_TICKS: u8 = 2;
 pub(crate) struct Arbiter<M> {
     /// Locked after a member's own lock.
     state: Mutex<State<M>>,
-    /// The threads to wake when no member is busy.
+    /// The clock's thread, to be woken when no member is busy.
     sleepers: Sleepers,
 }
 
@@ -49,6 +49,8 @@ struct State<M> {
     clock: Clock,
     /// The busy members, and the shutdowns that are under way.
     busy: usize,
+    /// How often a member has got a running worker, after it had none.
+    activations: u64,
     threads: usize,
     most_threads: usize,
     /// The members that are held open until none is busy.
@@ -99,6 +101,7 @@ impl<M: Member> Arbiter<M> {
             active: Vec::new(),
             clock: Clock::Stopped,
             busy: 0,
+            activations: 0,
             threads: 0,
             most_threads: 0,
             draining: Vec::new(),
@@ -117,6 +120,7 @@ impl<M: Member> Arbiter<M> {
         state.threads = state.threads + load.threads - before.threads;
         state.most_threads = state.most_threads.max(state.threads);
         state.busy = state.busy + usize::from(load.is_busy) - usize::from(before.is_busy);
+        state.activations += u64::from(load.running > 0 && before.running == 0);
         if load.is_held_back && !before.is_held_back {
             member.groups().note_job_start();
         }
@@ -214,10 +218,8 @@ impl<M: Member> Arbiter<M> {
         }
     }
 
-    /// Waits until no member is busy.
-    pub(super) fn await_idle(&self, deadline: Deadline) -> bool {
-        let idle = || (self.state.lock().busy == 0).then_some(());
-        self.sleepers.wait_for(deadline, idle).is_some()
+    pub(super) fn activations(&self) -> u64 {
+        self.state.lock().activations
     }
 
     pub(super) fn most_threads(&self) -> usize {

@@ -181,10 +181,17 @@ impl<M: Member> Groups<M> {
     }
 
     pub(crate) fn await_idle(&self, deadline: Deadline) -> bool {
-        let owner = self.owner();
-        let own = || owner.lifecycle().await_idle(deadline);
-        let is_alone = !self.is_pool() || owner.lifecycle().is_inherited();
-        // The arbiter hears nothing of a pool before its first group, nor of jobs that wait for an adopted thread.
-        own() && (is_alone || self.arbiter.await_idle(deadline) && own())
+        let is_idle = |member: &Arc<M>| member.lifecycle().await_idle(deadline);
+        if !self.is_pool() || self.owner().lifecycle().is_inherited() {
+            return is_idle(&self.owner());
+        }
+        loop {
+            let before = self.arbiter.activations();
+            let each_was_idle = is_idle(&self.owner()) && self.list().iter().all(is_idle);
+            // Work may have moved on to a member that was idle earlier.
+            if !each_was_idle || self.arbiter.activations() == before {
+                return each_was_idle;
+            }
+        }
     }
 }

@@ -110,7 +110,7 @@ impl PrivateForks {
     }
 
     /// Whether the owner may have forks that it has to be asked for, or that can be rescued. If not, the
-    /// forks that were rescued can be seen in the slot's queues.
+    /// forks that were rescued can be seen in the slot's queues, unless the owner is moving them and will announce them.
     #[inline]
     pub(crate) fn may_hide_work(&self) -> bool {
         self.state() >= HIDDEN

@@ -64,21 +64,29 @@ impl<J> RegionQueues<J> {
         (self.0).take(|runs| position_of(runs, region), VecDeque::pop_back)
     }
 
-    /// The oldest job that a waiter in `region` may run.
+    /// The oldest job that a waiter in `region` may run, if `is_next` says so under the lock.
     #[inline]
-    pub(crate) fn steal(&self, region: Option<&Region<'_>>) -> Option<J> {
+    pub(crate) fn steal(
+        &self,
+        region: Option<&Region<'_>>,
+        is_next: impl Fn() -> bool,
+    ) -> Option<J> {
         let outermost = |runs: &RunList<J>| {
             let mut inner = first_at_depth(runs, depth(region))..runs.len();
-            inner.find(|&at| admits(region, runs[at].region()))
+            (inner.find(|&at| admits(region, runs[at].region()))).filter(|_| is_next())
         };
         self.0.take(outermost, VecDeque::pop_front)
     }
 
-    /// The oldest job that belongs to no region.
+    /// Passes the jobs that belong to no region to `push`, oldest first and outside the lock. `None` if there are none.
+    /// They leave all at once, so that no thief takes a newer job meanwhile.
     #[inline]
-    pub(crate) fn take_rescued(&self) -> Option<J> {
+    pub(crate) fn move_rescued(&self, push: impl FnMut(J)) -> Option<()> {
         let first = |runs: &RunList<J>| runs.front()?.region().is_none().then_some(0);
-        self.0.take(first, VecDeque::pop_front)
+        let mut jobs = self.0.take(first, |jobs| Some(std::mem::take(jobs)))?;
+        jobs.drain(..).for_each(push);
+        self.0.reuse(jobs);
+        Some(())
     }
 
     pub(crate) fn has_job_for(&self, region: Option<&Region<'_>>) -> bool {

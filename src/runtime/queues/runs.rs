@@ -53,7 +53,7 @@ impl<J, T: PartialEq> Runs<J, T> {
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        // Pairs with the store in `insert`, to see what the producer has queued elsewhere before.
+        // Pairs with the stores in `insert` and `take`, to see what the thread that made them had done before.
         self.len.load(Acquire)
     }
 
@@ -85,21 +85,27 @@ impl<J, T: PartialEq> Runs<J, T> {
         (self.len() > 0).then(|| look(&self.table.lock().runs))?
     }
 
-    /// Takes a job from the run that `choose` picks.
+    /// Takes jobs from the run that `choose` picks.
     #[inline]
-    pub(super) fn take(
+    pub(super) fn take<R>(
         &self,
         choose: impl FnOnce(&RunList<J, T>) -> Option<usize>,
-        remove: impl FnOnce(&mut VecDeque<J>) -> Option<J>,
-    ) -> Option<J> {
+        remove: impl FnOnce(&mut VecDeque<J>) -> Option<R>,
+    ) -> Option<R> {
         let table = &mut *(self.len() > 0).then(|| self.table.lock())?;
         let at = choose(&table.runs)?;
-        let job = remove(&mut table.runs[at].jobs)?;
-        self.len.store(self.len() - 1, Release);
-        if table.runs[at].jobs.is_empty() {
+        let jobs = &mut table.runs[at].jobs;
+        let (others, taken) = (self.len() - jobs.len(), remove(jobs));
+        self.len.store(others + jobs.len(), Release);
+        if jobs.is_empty() {
             table.unused = table.runs.remove(at)?.jobs;
             table.unused.shrink_to(KEPT_JOBS);
         }
-        Some(job)
+        taken
+    }
+
+    /// Takes back the emptied buffer of a run that was taken whole.
+    pub(super) fn reuse(&self, buffer: VecDeque<J>) {
+        self.table.lock().unused = buffer;
     }
 }

@@ -72,9 +72,10 @@ impl<J> Slot<J> {
     /// The oldest job that a waiter in `region` may run.
     #[inline]
     pub(crate) fn steal(&self, region: Option<&Region<'_>>) -> Option<J> {
-        let has_plain = region.is_none() && !self.stealer.is_empty();
-        let plain = has_plain.then(|| persist(|| self.stealer.steal()));
-        plain.flatten().or_else(|| self.regions.steal(region))
+        let has_plain = || region.is_none() && !self.stealer.is_empty();
+        let plain = has_plain().then(|| persist(|| self.stealer.steal()));
+        // Asked again under the lock: a job that has come into the deque meanwhile is older than a rescued fork.
+        (plain.flatten()).or_else(|| self.regions.steal(region, || !has_plain()))
     }
 }
 
@@ -133,19 +134,14 @@ impl<J> Slots<J> {
 
     pub(crate) fn get_or_create(&self, index: usize) -> &Slot<J> {
         let slot = self.slots[index].get_or_init(|| Box::new(Slot::new(index)));
-        if index >= self.used() {
+        if index >= self.used.load(Relaxed) {
             self.used.fetch_max(index + 1, Relaxed);
         }
         slot
     }
 
-    #[inline]
-    pub(crate) fn used(&self) -> usize {
-        self.used.load(Relaxed)
-    }
-
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Slot<J>> + Clone {
-        (0..self.used()).filter_map(|index| self.get(index))
+        (0..self.used.load(Relaxed)).filter_map(|index| self.get(index))
     }
 
     /// Has searchers pass over a slot whose worker sleeps, if the slot is empty.
@@ -162,7 +158,7 @@ impl<J> Slots<J> {
     /// Like `searchable`, going round from `first`, which must not lie beyond the used slots.
     #[inline]
     pub(crate) fn searchable_from(&self, first: usize) -> impl Iterator<Item = &Slot<J>> + Clone {
-        let indices = (first..self.used()).chain(0..first);
+        let indices = (first..self.used.load(Relaxed)).chain(0..first);
         (indices.filter(|&index| !self.skipped[index].load(Relaxed)))
             .filter_map(|index| self.get(index))
     }
