@@ -10,9 +10,7 @@
 macro_rules! event {
     ($lifecycle:expr, $($argument:tt)+) => {
         #[cfg(feature = "tracing")]
-        if let Err(payload) = crate::unwind::catch(|| tracing::debug!(target: "forkpool", group = $lifecycle.config.name.as_deref(), $($argument)+)) {
-            crate::unwind::discard(payload);
-        }
+        crate::unwind::discard(crate::unwind::catch(|| tracing::debug!(target: "forkpool", group = $lifecycle.config.name.as_deref(), $($argument)+)));
     };
 }
 

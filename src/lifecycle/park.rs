@@ -40,8 +40,8 @@ impl<S: Source> Lifecycle<S> {
         if worker.mode != AttachUntil::Retired {
             // No thread would be started for a job that was queued while this one counted as a worker.
             if S::GROWTH == Growth::BySource
-                && locked.state().threads() == 1
                 && locked.needs_worker()
+                && !locked.is_beyond_limits(slot)
             {
                 return Next::Search;
             }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
@@ -157,11 +158,11 @@ impl LoopPool<'_> {
     /// outlive the loop. Refuses if many helpers wait there already.
     pub(crate) fn post_between_jobs(&self, helper: impl FnOnce() + Send + 'static) -> bool {
         let registry = self.registry;
-        let is_wanted = registry.queued_helpers.load(Relaxed) < Injected::MOST as isize;
+        let is_wanted = Arc::strong_count(&registry.queued_helpers) <= Injected::MOST;
         if is_wanted {
-            registry.queued_helpers.fetch_add(1, Relaxed);
+            let queued = Arc::clone(&registry.queued_helpers);
             let helper = move || {
-                global::with_current_registry(|own| own.queued_helpers.fetch_sub(1, Relaxed));
+                drop(queued);
                 helper();
             };
             // This needs no pass: the thread is a worker of the pool, or the pool is the global one.

@@ -46,8 +46,8 @@ pub(crate) struct Registry {
     /// Tasks that were accepted but never queued, since they were cancelled or late.
     pub(crate) unqueued: AtomicU64,
     pub(crate) rejected: AtomicU64,
-    /// The helpers of loops and streams among the queued tasks.
-    pub(crate) queued_helpers: AtomicIsize,
+    /// Has a clone for each helper of a loop or a stream among the queued tasks.
+    pub(crate) queued_helpers: Arc<()>,
     /// Queued tasks that were cancelled, or run by their joiner. A worker may skip a task before it is counted.
     pub(crate) tombstones: CachePadded<AtomicIsize>,
     pub(crate) num_threads: usize,
@@ -84,7 +84,7 @@ impl Registry {
             posting: Mutex::default(),
             unqueued: AtomicU64::new(0),
             rejected: AtomicU64::new(0),
-            queued_helpers: AtomicIsize::new(0),
+            queued_helpers: Arc::default(),
             tombstones: CachePadded::default(),
             num_threads: config.slots,
             nominal_stack: stack::nominal(config.threads.stack_size),

@@ -52,8 +52,7 @@ fn work_that_needs_more_than_its_share_at_once_ends() {
 #[test]
 fn items_that_a_helper_leaves_do_not_wait_for_a_slow_one() {
     type Item<'a> = &'a (dyn Fn(usize) + Sync);
-    let as_loop: fn(Item<'_>) =
-        |item: Item<'_>| parallel::for_each(parallel::max_batch(0..4, 1), item);
+    let as_loop: fn(Item<'_>) = |item| parallel::for_each(parallel::max_batch(0..4, 1), item);
     let as_stream = |item: Item<'_>| parallel::stream(0..4, 4, item, Ok::<(), ()>).unwrap();
     on_pools(&[2], move |pool| {
         for (run, backlog) in [
@@ -74,8 +73,10 @@ fn items_that_a_helper_leaves_do_not_wait_for_a_slow_one() {
                     } else {
                         caller_is_slow.wait();
                         stuck.get_or_init(|| {
-                            (0..backlog).for_each(|_| low.execute(|| ()).unwrap());
-                            occupy(&high, 2)
+                            let stuck = occupy(&high, 2);
+                            // The first starts once the helper has left, and lets the others through.
+                            (0..backlog).for_each(|_| low.execute(stuck.opener()).unwrap());
+                            stuck
                         });
                         helped.wait();
                     }

@@ -162,6 +162,23 @@ fn await_idle_does_not_wait_for_an_exit_handler() {
 }
 
 #[test]
+fn await_idle_sees_a_job_that_a_group_leaves_for_the_adopted_thread() {
+    in_both_modes(|mode| {
+        let adopted = move || {
+            let pool = Arc::new(builder(mode, 1).use_current_thread().build().unwrap());
+            let (group, shared) = (group(&pool, Priority::Low), Arc::clone(&pool));
+            let done = group.submit(move || shared.spawn(|| ())).unwrap();
+            assert!(!pool.await_idle(MOMENT * 10));
+            // A `join` could start a spare, which would run the job.
+            wait_until("the group has spawned", || done.is_finished());
+            assert_eq!(pool.yield_now(), Some(forkpool::Yield::Executed));
+            await_idle(&*pool);
+        };
+        std::thread::spawn(adopted).join().unwrap();
+    });
+}
+
+#[test]
 fn a_group_lasts_as_long_as_its_handles_and_its_work() {
     in_both_modes(|mode| {
         let drops = DropCounter::new();

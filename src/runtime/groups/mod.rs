@@ -185,12 +185,14 @@ impl<M: Member> Groups<M> {
         if !self.is_pool() || self.owner().lifecycle().is_inherited() {
             return is_idle(&self.owner());
         }
+        let pass = || is_idle(&self.owner()) && self.list().iter().all(is_idle);
         loop {
-            let before = self.arbiter.activations();
-            let each_was_idle = is_idle(&self.owner()) && self.list().iter().all(is_idle);
-            // Work may have moved on to a member that was idle earlier.
-            if !each_was_idle || self.arbiter.activations() == before {
-                return each_was_idle;
+            // Work may move on to a member that was idle earlier. The second pass sees such work if it is still queued,
+            // and the count if a worker has woken for it.
+            let (before, were_idle) = (self.arbiter.activations(), pass() && pass());
+            let is_idle = were_idle && self.arbiter.activations() == before;
+            if is_idle || !were_idle || deadline.has_passed() {
+                return is_idle;
             }
         }
     }

@@ -105,7 +105,8 @@ impl<J, T: PartialEq> Runs<J, T> {
     }
 
     /// Takes back the emptied buffer of a run that was taken whole.
-    pub(super) fn reuse(&self, buffer: VecDeque<J>) {
+    pub(super) fn reuse(&self, mut buffer: VecDeque<J>) {
+        buffer.shrink_to(KEPT_JOBS);
         self.table.lock().unused = buffer;
     }
 }
