@@ -114,18 +114,17 @@ impl<S: Source> Lifecycle<S> {
     fn work(&self, source: &S, local: &S::Local, activity: &Activity, mut first: Option<S::Job>) {
         let (worker, measures_time) = (local.as_ref(), self.monitor.options.measures_time);
         let goes_on = || worker.mode != AttachUntil::MailboxEmpty && !self.idle.has_surplus();
-        let run = |job: &mut Option<S::Job>| {
-            let is_found = job.is_some();
-            if is_found {
-                activity.set_in_job(true, measures_time);
-                source.run(local, job);
-                self.abort_if_inherited();
-            }
-            is_found
-        };
         loop {
-            if run(&mut first.take().or_else(|| self.next_job(source, local))) {
-                while goes_on() && run(&mut source.find(local, Look::Anywhere)) {}
+            let mut job = first.take().or_else(|| self.next_job(source, local));
+            if job.is_some() {
+                while job.is_some() {
+                    activity.set_in_job(true, measures_time);
+                    source.run(local, &mut job);
+                    self.abort_if_inherited();
+                    if goes_on() {
+                        job = source.find(local, Look::Anywhere);
+                    }
+                }
                 activity.set_in_job(false, measures_time);
             } else if self.park_idle(source, worker) == Next::Leave {
                 return;

@@ -1,6 +1,6 @@
 //! The pool's lock. Its guard keeps the idle state up to date, and wakes workers once it has unlocked.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::ops::{Deref, DerefMut};
 
 use super::{Lifecycle, PoolState, SlotReservation, Source};
@@ -40,13 +40,14 @@ struct Wakes<'a, S: Source> {
     lifecycle: &'a Lifecycle<S>,
     /// Most often the only wake. Kept apart so that a `join` which wakes a worker does not allocate.
     first: Option<Wake>,
-    others: Vec<Wake>,
+    /// Empty without a `first`, and else taken by `deliver`. So an unlock calls no destructor for it.
+    others: ManuallyDrop<Vec<Wake>>,
 }
 
 impl<S: Source> Wakes<'_, S> {
     #[inline(never)]
     fn deliver(&mut self) {
-        for wake in (self.first.take().into_iter()).chain(mem::take(&mut self.others)) {
+        for wake in (self.first.take().into_iter()).chain(mem::take(&mut *self.others)) {
             match wake {
                 Wake::Unpark(parker) => parker.unpark(),
                 // A failure has passed the call on to whoever is left.
@@ -81,7 +82,7 @@ impl<S: Source> Lifecycle<S> {
         let wakes = Wakes {
             lifecycle: self,
             first: None,
-            others: Vec::new(),
+            others: ManuallyDrop::default(),
         };
         Locked { shared, wakes }
     }
@@ -110,7 +111,7 @@ impl<'a, S: Source> Locked<'a, S> {
     /// Whether dropping the guard now may run a thread factory.
     pub(super) fn may_start_thread(&mut self) -> bool {
         self.report_changes();
-        let mut wakes = self.wakes.first.iter().chain(&self.wakes.others);
+        let mut wakes = self.wakes.first.iter().chain(&*self.wakes.others);
         wakes.any(|wake| !matches!(wake, Wake::Unpark(_)))
     }
 

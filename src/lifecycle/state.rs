@@ -62,7 +62,8 @@ pub(crate) struct PoolState {
     pub(super) largest: usize,
     pub(super) parks: u64,
     pub(super) spares_refused: u64,
-    pub(super) leader: Option<TimerLeader>,
+    /// The idle worker that sleeps until the first timer.
+    pub(crate) leader: Option<TimerLeader>,
     /// Never `Terminated`: that also takes the threads' end, which the reaper knows of.
     pub(crate) run_state: RunState,
     pub(super) ending: Ending,
@@ -169,11 +170,6 @@ impl PoolState {
     /// Whether some worker will come to a new job. Spares take none unless they are due.
     pub(crate) fn is_staffed(&self) -> bool {
         self.threads() > self.spares() || self.spares_due().min(self.spares()) > 0
-    }
-
-    /// Whether an idle worker sleeps until the first timer.
-    pub(crate) fn has_timer_leader(&self) -> bool {
-        self.leader.is_some()
     }
 
     pub(super) fn all_idle(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::clock::{Deadline, Instant};
 const GRACE: Duration = Duration::from_micros(50);
 
 #[derive(Clone, Copy)]
-pub(super) struct TimerLeader {
+pub(crate) struct TimerLeader {
     pub(super) slot: usize,
     until: Instant,
     /// An idle worker that parked later, and steps in if the leader oversleeps.

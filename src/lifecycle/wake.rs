@@ -132,7 +132,7 @@ impl<S: Source> Locked<'_, S> {
         }
         match source.pending(Some(&self.guarded), enough) {
             Pending::Nothing | Pending::Expected => 0,
-            Pending::At(due) if self.state().has_timer_leader() => {
+            Pending::At(due) if self.state().leader.is_some() => {
                 usize::from(due <= self.lifecycle().config.clock.now())
             }
             Pending::At(_) | Pending::Promised => 1,

@@ -74,8 +74,13 @@ impl OpenCalls {
     /// Private forks, and a rescuer's record of their owner, refer to the current context. So the worker opens first.
     #[inline(always)]
     fn after_publishing() -> Self {
-        if !Forks::current().is_open() {
+        // Out of line, so that the callers stay small enough to be inlined into each task.
+        #[cold]
+        fn publish() {
             Worker::with_current(|worker| worker.map(Worker::open));
+        }
+        if !Forks::current().is_open() {
+            publish();
         }
         Self {
             borrows: BORROWS.with(Cell::get),

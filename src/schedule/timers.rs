@@ -59,7 +59,7 @@ fn enqueue(pool: &Pool, mut locked: Locked<'_, Pool>, task: Task, due: Instant) 
     let (due, queue) = (pool.epoch.moment(due), &mut locked.guarded.backlog.queue);
     let is_first = queue.storage().first_rank().is_none_or(|first| due < first);
     queue.push(task, due, &pool.lifecycle.source);
-    if is_first || !locked.state().has_timer_leader() {
+    if is_first || locked.state().leader.is_none() {
         locked.retime();
         pool.unlock(locked);
     }

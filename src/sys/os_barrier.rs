@@ -2,8 +2,6 @@
 
 #![allow(unsafe_code)]
 
-const NEEDS_REGISTRATION: bool = cfg!(all(target_os = "linux", not(miri)));
-
 // The oldest libc crate that is supported lacks these two.
 const MEMBARRIER_CMD_PRIVATE_EXPEDITED: i32 = 1 << 3;
 const MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED: i32 = 1 << 4;
@@ -19,14 +17,14 @@ pub(crate) fn registers_quickly() -> bool {
 }
 
 pub(crate) fn register() -> bool {
-    !NEEDS_REGISTRATION || call(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+    call(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
 }
 
 pub(crate) fn fence_all_threads() -> bool {
     call(MEMBARRIER_CMD_PRIVATE_EXPEDITED)
 }
 
-/// Says whether the system has the call, and has made it. Only Linux takes a command.
+/// Says whether the system has the call, and has made it. Only Linux takes a command: Windows always fences.
 #[allow(unreachable_code, unused_variables)]
 fn call(command: i32) -> bool {
     #[cfg(all(target_os = "linux", not(miri)))]
