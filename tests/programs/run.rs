@@ -1,5 +1,7 @@
 //! Running a program's nodes on real pools.
 
+use std::convert::identity;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -207,14 +209,14 @@ impl Runner {
             request,
         };
         macro_rules! body {
-            ($face:ty, $spawn:ident, $cancel:expr) => {
+            ($face:ty, $spawn:ident, $cancel:expr, $shares:expr) => {
                 |scope: &$face| {
                     for task in plan.tasks.chunks(1).map(dropped) {
                         scope.$spawn(move |_| tasks.run(&task.nodes()[0]));
                     }
                     (0..plan.padding).for_each(|_| scope.$spawn(|_| ()));
                     if !plan.broadcast.is_empty() {
-                        let shares = dropped(&plan.broadcast);
+                        let shares = $shares(dropped(&plan.broadcast));
                         scope.spawn_broadcast(move |_, at| tasks.share(shares.nodes(), at.index()));
                     }
                     if plan.cancels {
@@ -235,11 +237,17 @@ impl Runner {
                 }
             };
         }
-        let lifo = body!(forkpool::Scope<'a>, spawn, forkpool::Scope::cancel);
+        let lifo = body!(
+            forkpool::Scope<'a>,
+            spawn,
+            forkpool::Scope::cancel,
+            identity
+        );
         let fifo = body!(
             forkpool::ScopeFifo<'a>,
             spawn_fifo,
-            forkpool::ScopeFifo::cancel
+            forkpool::ScopeFifo::cancel,
+            identity
         );
         match self.pool(plan.pool) {
             AnyPool::Forkpool(ForkJoin::Pool(pool)) => on_pool!(pool, lifo, fifo),
@@ -247,10 +255,21 @@ impl Runner {
                 Order::Lifo => group.scope(lifo),
                 Order::Fifo => group.install(|| forkpool::scope_fifo(fifo)),
             },
+            // rayon-core may drop a broadcast's closure after the scope has returned, when its borrows are gone.
             AnyPool::RayonCore(pool) => on_pool!(
                 pool,
-                body!(rayon_core::Scope<'a>, spawn, cannot_cancel),
-                body!(rayon_core::ScopeFifo<'a>, spawn_fifo, cannot_cancel)
+                body!(
+                    rayon_core::Scope<'a>,
+                    spawn,
+                    cannot_cancel,
+                    ManuallyDrop::new
+                ),
+                body!(
+                    rayon_core::ScopeFifo<'a>,
+                    spawn_fifo,
+                    cannot_cancel,
+                    ManuallyDrop::new
+                )
             ),
         }
     }
