@@ -8,7 +8,7 @@ use crate::runtime::Worker;
 use crate::sync::thread;
 use crate::sys::barrier::{self, Fence, Registration};
 use crate::sys::os_barrier;
-use crate::{Executor, Publishing, isolate, join, scope};
+use crate::{Executor, Publishing, ThreadPool, isolate, join, scope};
 
 /// A `join` whose second half uses plain memory that the caller uses before and after.
 fn checked_join(a: impl FnOnce() + Send) {
@@ -279,23 +279,28 @@ fn a_private_fork_goes_before_a_job_from_outside() {
     });
 }
 
+/// Has a thief rescue the caller's forks, and then take one job while the caller moves them to its deque.
+fn move_against_a_steal(pool: &Arc<ThreadPool>) {
+    let rescued = Event::default();
+    let tell = rescued.setter();
+    let thief = spawn_adopted(pool, 1, |thief| {
+        ask_and_rescue(thief);
+        tell();
+        run_next(thief);
+    });
+    rescued.wait();
+    Worker::with_current(|owner| owner.unwrap().flush());
+    thief.join().unwrap();
+}
+
 /// The owner moves its rescued fork to its deque just as the thief looks in both places.
 #[test]
 fn a_rescued_fork_goes_before_a_job_from_outside() {
     check(Preemptions(3), || {
         let (pool, outside_runs) = (workers(2).adopted(2).build(), Runs::default());
         let first_half = || {
-            let rescued = Event::default();
-            let tell = rescued.setter();
             pool.registry.inject(job(outside_runs.adder()));
-            let thief = spawn_adopted(&pool, 1, |thief| {
-                ask_and_rescue(thief);
-                tell();
-                run_next(thief);
-            });
-            rescued.wait();
-            Worker::with_current(|owner| owner.unwrap().flush());
-            thief.join().unwrap();
+            move_against_a_steal(&pool);
             assert_eq!(outside_runs.get(), 0);
         };
         as_adopted(&pool, 0, |owner| {
@@ -312,21 +317,12 @@ fn rescued_forks_are_stolen_oldest_first() {
     check(Preemptions(2), || {
         let pool = workers(2).adopted(2).build();
         let inner_runs = Runs::default();
-        let move_against_a_steal = || {
-            let rescued = Event::default();
-            let tell = rescued.setter();
-            let thief = spawn_adopted(&pool, 1, |thief| {
-                ask_and_rescue(thief);
-                tell();
-                run_next(thief);
-            });
-            rescued.wait();
-            Worker::with_current(|owner| owner.unwrap().flush());
-            thief.join().unwrap();
+        let first_half = || {
+            move_against_a_steal(&pool);
             assert_eq!(inner_runs.get(), 0);
         };
         as_adopted(&pool, 0, |_| {
-            with_flag_down(|| checked_join(|| _ = join(move_against_a_steal, || inner_runs.add())));
+            with_flag_down(|| checked_join(|| _ = join(first_half, || inner_runs.add())));
         });
         clean_up(&pool);
     });
